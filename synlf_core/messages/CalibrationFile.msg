@@ -1,0 +1,1 @@
+../../msg/CalibrationFile.msg

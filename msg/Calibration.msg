@@ -3,5 +3,5 @@
 
 std_msgs/Header header    # the stamp is when the calibration came into force
 string source             # where it was read from, for people to read
-string yaml               # the calibration file's text
-CalibrationFile[] files   # the files that the text names
+string yaml               # the calibration file's text, less the names of its images
+CalibrationFile[] files   # those images

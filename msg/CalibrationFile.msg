@@ -1,4 +1,4 @@
-# A file that a calibration names, such as its white image.
+# A file that belongs to a calibration.
 
-string name
-uint8[] data
+string key      # the calibration's key for it, such as white_image
+uint8[] data    # the file's bytes

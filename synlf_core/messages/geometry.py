@@ -1,18 +1,19 @@
-"""sensor_msgs/CameraInfo and PointCloud2."""
+"""sensor_msgs/CameraInfo and PointCloud2, and geometry_msgs/TransformStamped."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from synlf_core.calibration import Camera
 from synlf_core.messages.fields import Fields, flat_bytes
 
 _FLOAT32 = 7  # sensor_msgs/PointField
 _POINT_FIELDS = ("x", "y", "z", "rgb")
 
 
-def camera_info_fields(camera: Any, rows: int, columns: int) -> Fields:
+def camera_info_fields(camera: Camera, rows: int, columns: int) -> Fields:
     """The CameraInfo of a rectified image, with K at that image's own resolution."""
     intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]], np.float64)
     return {
@@ -49,4 +50,15 @@ def cloud_fields(points_m: NDArray[np.float32], colours: NDArray[np.uint8], stri
         "row_step": cloud.strides[0],
         "data": flat_bytes(cloud),
         "is_dense": False,
+    }
+
+
+def transform_fields(child_frame: str, translation_m: Iterable[float], rotation_xyzw: Iterable[float]) -> Fields:
+    """A TransformStamped. The parent frame goes in its header."""
+    return {
+        "child_frame_id": child_frame,
+        "transform": {
+            "translation": dict(zip("xyz", map(float, translation_m), strict=True)),
+            "rotation": dict(zip("xyzw", map(float, rotation_xyzw), strict=True)),
+        },
     }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synlf_core.errors import SynLFError
+from synlf_core.io.images import decode_image
 from synlf_core.messages.fields import Fields, flat_bytes
 
 
@@ -105,17 +106,12 @@ def _view(message: Any, encoding: _Encoding) -> NDArray[Any]:
 
 
 def _decompress(message: Any) -> Frame:
-    data = np.frombuffer(message.data, np.uint8)
-    if data[: len(_PNG_SIGNATURE)].tobytes() != _PNG_SIGNATURE:
+    data = bytes(message.data)
+    if not data.startswith(_PNG_SIGNATURE):
         raise SynLFError(
             f"The compressed image ({message.format!r}) is not a PNG. Lossy compression destroys lenslet data:"
             " set the transport's format to png, or send raw images."
         )
-    pixels = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    if pixels is None:
-        raise SynLFError("The compressed image is damaged. Check the camera driver.")
-    if pixels.ndim == 3:
-        return Frame(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), None)
     # image_transport writes the format as "<encoding>; png compressed <stored encoding>".
     source = _RAW_ENCODINGS.get(message.format.split(";")[0])
-    return Frame(pixels, source.bayer if source else None)
+    return Frame(decode_image(data, "The compressed image"), source.bayer if source else None)

@@ -1,0 +1,189 @@
+"""The decoder: tables made once from a calibration, then the same few tensor operations for every frame."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from synlf_core.calibration import Calibration
+from synlf_core.errors import SynLFError
+from synlf_core.lenslet import radiometry
+from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
+from synlf_core.lenslet.lattice import Lattice
+from synlf_core.lenslet.resampling import lens_of, resampling_table, view_size
+from synlf_core.lightfield import LightField, Offset
+
+# On the CPU a frame is worked in pieces that stay in the cache. A GPU takes it whole.
+CPU_STRIP_PIXELS = 500_000
+CPU_VIEW_PIXELS = 8192
+
+
+@dataclass(frozen=True)
+class _Strip:
+    """Rows of the sensor, and the lenslets that are sampled from them."""
+
+    rows: slice
+    lenslets: slice
+
+
+class LensletDecoder:
+    """Turns raw frames into upright, rectified views. It keeps nothing between frames, so threads may share it."""
+
+    offsets: tuple[Offset, ...]
+    """The usable views: a symmetric patch about the centre, often a disc."""
+    size: tuple[int, int]
+    """The views' rows and columns."""
+
+    def __init__(self, calibration: Calibration, device: torch.device | str = "cpu") -> None:
+        grid, sensor = calibration.grid, calibration.sensor
+        if grid is None or sensor is None or grid.origin_px is None:
+            raise SynLFError(
+                "A raw frame needs a calibration with `sensor`, `grid` and `grid.origin_px`. "
+                "Make one with `synlf calibrate grid`."
+            )
+        self.device = torch.device(device)
+        self.size = view_size(grid, sensor)
+        self._grid, self._sensor, self._basis = grid, sensor, _basis_of(calibration)
+
+        lattice, white, dark = Lattice(grid, sensor), calibration.white, calibration.dark
+        black = sensor.black_level if dark is None else dark
+        centres_px, taps, weights = resampling_table(lattice, lens_of(calibration.camera))
+        self.offsets = usable_offsets(lattice, centres_px, white, black)
+        self._gain = None if white is None else radiometry.gain_map(white, black).to(self.device)
+        self._dark = None if dark is None else radiometry.channels_first(torch.tensor(dark)).to(self.device)
+        self._black_level = sensor.black_level if dark is None else float(np.median(dark[::7, ::7]))
+
+        self._strips, order = self._cut_into_strips(centres_px)
+        # A point (x, y) is held as x + iy, which makes adding every offset to every centre one quick operation.
+        self._centres = torch.view_as_complex(torch.from_numpy(centres_px[order]).float()).to(self.device)
+        self._taps = torch.from_numpy(np.argsort(order).astype(np.int32)[taps]).to(self.device)
+        self._weights = torch.from_numpy(weights).to(self.device)
+        self._places: dict[tuple[Offset, ...], Tensor] = {}
+
+    def suits(self, calibration: Calibration) -> bool:
+        """Whether a decoder made for `calibration` would be the same as this one."""
+        return _basis_of(calibration) == self._basis
+
+    def decode(
+        self, raw: np.ndarray | Tensor, offsets: Sequence[Offset], colour: bool = False, bayer: str | None = None
+    ) -> LightField:
+        """Grey views, or RGB if `colour` and the frame has any. `bayer` is the pattern that its encoding names.
+
+        `raw` is uint8 or uint16: (row, column), or (row, column, 3) for RGB.
+        """
+        offsets = tuple(offsets)
+        frame = radiometry.channels_first(self._checked(raw, bayer).to(self.device, non_blocking=True))
+        bayer = (bayer or self._sensor.bayer) if len(frame) == 1 else None
+        channels = 3 if colour and (bayer or len(frame) == 3) else 1
+        places = self._places_of(offsets)
+        passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
+
+        samples = self._empty(len(self._centres), len(offsets), channels)
+        for strip in self._strips:
+            light = self._light(frame, strip.rows)
+            if channels == 1:
+                light = radiometry.grey(light)
+            elif bayer:
+                light = radiometry.split_mosaic(light, bayer)
+            corner = complex(passes / 2, strip.rows.start + passes / 2)
+            centres = self._centres[strip.lenslets] - corner
+            samples[strip.lenslets] = _sample(radiometry.smooth(light, passes), centres, places).permute(2, 0, 1)
+
+        scale = radiometry.sensor_units(frame.dtype, self._sensor) / (self._sensor.white_level - self._black_level)
+        views = self._empty(len(offsets) * channels, len(self._taps))
+        step = CPU_VIEW_PIXELS if self.device.type == "cpu" else len(self._taps)
+        for taps, weights, part in zip(
+            self._taps.split(step), self._weights.split(step), views.split(step, dim=1), strict=True
+        ):
+            mixed = F.embedding_bag(taps, samples.flatten(1), per_sample_weights=weights, mode="sum")
+            part.copy_(mixed.mul_(scale).clamp_(max=1).T)
+        return LightField(views.view(len(offsets), channels, *self.size), offsets)
+
+    def _light(self, frame: Tensor, rows: slice) -> Tensor:
+        """Some rows as float32, with black subtracted and vignetting taken out."""
+
+        def matched(table: Tensor) -> Tensor:
+            part = table[:, rows].float()
+            return radiometry.grey(part) if len(frame) == 1 else part
+
+        light = frame[:, rows].to(torch.float32, memory_format=torch.contiguous_format)
+        if self._dark is not None or self._black_level:
+            black = self._black_level if self._dark is None else matched(self._dark)
+            light.sub_(black, alpha=1 / radiometry.sensor_units(frame.dtype, self._sensor))
+        return light if self._gain is None else light.mul_(matched(self._gain))
+
+    def _checked(self, raw: np.ndarray | Tensor, bayer: str | None) -> Tensor:
+        sensor = self._sensor
+        if tuple(raw.shape[2:]) not in ((), (1,), (3,)) or raw.ndim < 2:
+            raise SynLFError(
+                f"The frame's shape is {tuple(raw.shape)}. Give (rows, columns) or RGB (rows, columns, 3)."
+            )
+        if tuple(raw.shape[:2]) != (sensor.height_px, sensor.width_px):
+            raise SynLFError(
+                f"The frame is {raw.shape[1]}x{raw.shape[0]} pixels, but the calibration is for "
+                f"{sensor.width_px}x{sensor.height_px}. Use this camera's calibration, with no cropping or binning."
+            )
+        if sensor.bayer and (tuple(raw.shape[2:]) == (3,) or bayer not in (None, sensor.bayer)):
+            raise SynLFError(
+                f"The frame is {bayer or 'RGB'}, but the calibration is for a {sensor.bayer} mosaic. "
+                "Give the raw mosaic, or run `synlf calibrate grid` on images like this one."
+            )
+        depth = raw.dtype.name if isinstance(raw, np.ndarray) else str(raw.dtype).removeprefix("torch.")
+        if depth not in ("uint8", "uint16"):
+            raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
+        if isinstance(raw, Tensor):
+            return raw
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a message's buffer is read-only, and we only read it
+            return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
+
+    def _places_of(self, offsets: tuple[Offset, ...]) -> Tensor:
+        """The views' places in a micro-image, kept so that a frame copies nothing else to the device."""
+        if offsets not in self._places:
+            if unusable := [offset for offset in offsets if offset not in self.offsets]:
+                raise SynLFError(
+                    f"View {unusable[0]} is too dark or too near the next lenslet. Open the aperture, or lower "
+                    "grid.view_step_px and calibrate depth again."
+                )
+            step_px = -self._grid.view_step_px if self._grid.inverted else self._grid.view_step_px
+            self._places[offsets] = torch.tensor([complex(u, v) * step_px for u, v in offsets], device=self.device)
+        return self._places[offsets]
+
+    def _cut_into_strips(self, centres_px: np.ndarray) -> tuple[list[_Strip], np.ndarray]:
+        """The strips, and the order of the lenslets that makes each strip's consecutive."""
+        height, margin = self._sensor.height_px, math.ceil(0.75 * self._grid.pitch_px)
+        rows = max(CPU_STRIP_PIXELS // self._sensor.width_px, 8 * margin) if self.device.type == "cpu" else height
+        band = (centres_px[:, 1] // rows).astype(np.int16)
+        strips, first = [], 0
+        for number, count in zip(*(part.tolist() for part in np.unique(band, return_counts=True)), strict=True):
+            top = max(number * rows - margin, 0) // 2 * 2  # even, to keep a mosaic's phase
+            strips.append(_Strip(slice(top, (number + 1) * rows + margin), slice(first, first + count)))
+            first += count
+        return strips, np.argsort(band, kind="stable")
+
+    def _empty(self, *shape: int) -> Tensor:
+        if self.device.type == "cpu":  # NumPy asks for huge pages, which spares most of the page faults
+            return torch.from_numpy(np.empty(shape, np.float32))
+        return torch.empty(shape, device=self.device)
+
+
+def _sample(light: Tensor, centres: Tensor, places: Tensor) -> Tensor:
+    """(view, channel, lenslet): `light` (channel, y, x) at each centre plus each place, bilinearly."""
+
+    def scaled(points: Tensor) -> Tensor:
+        return torch.complex(points.real * (2 / (light.shape[2] - 1)), points.imag * (2 / (light.shape[1] - 1)))
+
+    points = torch.view_as_real(scaled(centres) + (scaled(places)[:, None] - (1 + 1j)))
+    # The views are the batch, because that is what grid_sample spreads over the CPU's cores.
+    batch = light.expand(len(places), -1, -1, -1)
+    return F.grid_sample(batch, points[:, None], padding_mode="border", align_corners=True)[:, :, 0]
+
+
+def _basis_of(calibration: Calibration) -> Calibration:
+    """The parts of a calibration that decoding reads."""
+    return calibration.model_copy(update={"depth": None, "mount": None, "camera": lens_of(calibration.camera)})

@@ -1,0 +1,56 @@
+"""From sensor values to light: subtract black, divide by white, then demosaic. Strips are (channel, y, x)."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from synlf_core.calibration import Sensor
+
+MAX_GAIN = 16  # between the micro-images there is only noise to amplify
+
+
+def channels_first(image: Tensor) -> Tensor:
+    return image[None] if image.ndim == 2 else image.permute(2, 0, 1)
+
+
+def grey(strip: Tensor) -> Tensor:
+    """(R + 2G + B) / 4, which is also what smoothing makes of a Bayer mosaic."""
+    return strip if len(strip) == 1 else torch.add(strip[0], strip[1], alpha=2).add_(strip[2]).mul_(0.25)[None]
+
+
+def smooth(strip: Tensor, passes: int) -> Tensor:
+    """Average 2x2 pixels, `passes` times. Each pass loses a row and a column, and so shifts by half a pixel."""
+    for _ in range(passes):
+        strip = strip[:, 1:] + strip[:, :-1]
+        strip = strip[..., 1:] + strip[..., :-1]
+    return strip.mul_(0.25**passes) if passes else strip
+
+
+def split_mosaic(strip: Tensor, bayer: str) -> Tensor:
+    """RGB planes with gaps, weighted so that `smooth` fills them. The strip starts on an even row."""
+    planes = strip.new_zeros(3, *strip.shape[1:])
+    for site, colour in enumerate(bayer):
+        y, x = divmod(site, 2)
+        planes["rgb".index(colour), y::2, x::2] = strip[0, y::2, x::2] * (2 if colour == "g" else 4)
+    return planes
+
+
+def gain_map(white: np.ndarray, black: np.ndarray | float) -> Tensor:
+    """float16 (channel, y, x), from 1 up: what makes the white image even. A saturated frame then clips to flat."""
+    white, black = np.atleast_3d(white), np.atleast_3d(black)
+    black = np.broadcast_to(black, (*white.shape[:2], black.shape[2]))
+    step = 2 * (len(white) // 1000) + 1  # odd, to meet every colour of a mosaic
+    peak = max(float(np.percentile(white[::step, ::step].astype(np.float32) - black[::step, ::step], 99.5)), 1.0)
+    gain = torch.empty(max(white.shape[2], black.shape[2]), *white.shape[:2], dtype=torch.float16)
+    for top in range(0, len(white), 64):
+        rows = slice(top, top + 64)
+        light = torch.from_numpy(np.subtract(white[rows], black[rows], dtype=np.float32))
+        gain[:, rows] = peak / channels_first(light).clamp(peak / MAX_GAIN, peak)
+    return gain
+
+
+def sensor_units(dtype: torch.dtype, sensor: Sensor) -> float:
+    """The calibration's units in one of a frame's. A driver that changes the bit depth stretches the whole range."""
+    if dtype == torch.uint8:
+        return 1.0 if sensor.white_level < 256 else sensor.white_level / 255
+    return 1.0 if sensor.white_level >= 256 else 255 / 65535

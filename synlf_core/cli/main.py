@@ -8,7 +8,12 @@ from collections.abc import Sequence
 from synlf_core.errors import SynLFError
 
 # Each module has add_parser(commands), which sets the default `run` to a function of the parsed arguments.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = (
+    "demo",
+    "infer",
+    "bag",
+    "train",
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,89 @@
+"""Reads MCAP and sqlite3 bags, as a folder or one file, a message at a time."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rosbags.rosbag2 import Reader
+from rosbags.serde import SerdeError
+
+from synlf_core.bags.types import typestore
+from synlf_core.errors import SynLFError
+
+
+class Record(NamedTuple):
+    topic: str
+    message_type: str
+    recorded_ns: int
+    data: bytes
+
+    def message(self) -> Any:
+        try:
+            return typestore().deserialize_cdr(self.data, self.message_type)
+        except (SerdeError, AssertionError, IndexError):
+            raise SynLFError(
+                f"A message on {self.topic} is not a valid {self.message_type}. "
+                "If the bag is compressed, give its folder and not a file in it."
+            ) from None
+
+
+class BagReader:
+    """A context manager. Run one `records` at a time: they share the file's position."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __enter__(self) -> "BagReader":
+        if not self.path.exists():
+            raise SynLFError(f"{self.path}: no such bag. Give a bag's folder, or its .mcap or .db3 file.")
+        if self.path.is_dir() and not (self.path / "metadata.yaml").exists():
+            raise SynLFError(f"{self.path}: has no metadata.yaml. Give a bag's folder, or its .mcap or .db3 file.")
+        if self.path.is_file() and self.path.suffix not in (".mcap", ".db3"):
+            raise SynLFError(f"{self.path}: not an .mcap or .db3 file. Give the folder of a ROS 2 bag.")
+        with self._reporting_damage():
+            self._reader = Reader(self.path)
+            self._reader.open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._reader.close()
+
+    def topics(self, *message_types: str) -> list[str]:
+        """Those that hold a message of one of these types."""
+        return sorted({c.topic for c in self._reader.connections if c.msgtype in message_types and c.msgcount})
+
+    def count(self, topic: str) -> int:
+        return sum(c.msgcount for c in self._reader.connections if c.topic == topic)
+
+    def choose(self, what: str, given: str | None, message_types: Collection[str], *endings: str) -> str:
+        """The topic that `--<what>-topic` gave, or else the only one with the first of `endings` that any has."""
+        known = self.topics(*message_types)
+        found = [topic for topic in known if given and topic.lstrip("/") == given.lstrip("/")]
+        for ending in () if given else endings:
+            found = found or [topic for topic in known if topic.endswith(ending)]
+        if len(found) == 1:
+            return found[0]
+        cause = f"no images on {given}" if given else f"several {what} topics" if found else f"no {what} topic"
+        remedy = f"Give --{what}-topic, one of: {', '.join(known)}" if known else "It holds no images at all"
+        raise SynLFError(f"{self.path}: has {cause}. {remedy}.")
+
+    def records(self, topics: Collection[str], from_ns: int | None = None) -> Iterator[Record]:
+        """In the order of recording."""
+        connections = [c for c in self._reader.connections if c.topic in topics]
+        with self._reporting_damage():
+            for connection, recorded_ns, data in self._reader.messages(connections, from_ns) if connections else ():
+                yield Record(connection.topic, connection.msgtype, recorded_ns, data)
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise
+        except Exception as error:  # each storage and compression library has errors of its own
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise SynLFError(
+                f"{self.path}: cannot be read as a ROS 2 bag ({cause}). "
+                "If its recording was cut off, repair it with `mcap recover` or `ros2 bag reindex`."
+            ) from error

@@ -5,10 +5,22 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from synlf_core.errors import SynLFError
+
 Offset = tuple[int, int]
 """A view's place (u, v) in the aperture: u to the right, v down, in view steps from the centre."""
 
 CENTRE: Offset = (0, 0)
+MIN_VIEW_SIDE = 16
+MAX_VIEW_PIXELS = 10_000_000
+
+
+def check_view_size(rows: int, columns: int, source: str) -> None:
+    if min(rows, columns) < MIN_VIEW_SIDE or rows * columns > MAX_VIEW_PIXELS:
+        raise SynLFError(
+            f"{source}: views of {columns}x{rows} pixels are outside the limits of {MIN_VIEW_SIDE} pixels a side "
+            f"to {MAX_VIEW_PIXELS // 10**6} megapixels. Crop or resize them."
+        )
 
 
 def square_offsets(side: int) -> tuple[Offset, ...]:

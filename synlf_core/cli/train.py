@@ -1,0 +1,23 @@
+"""`synlf train`"""
+
+import argparse
+from pathlib import Path
+
+from synlf_core.cli.options import add_device, add_fields, from_fields
+from synlf_core.training.config import TrainingConfig
+
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("train", help="train VisDepth on synthesised light fields")
+    parser.add_argument("--out", type=Path, required=True, help="the run's folder; a run found there is resumed")
+    add_fields(parser, TrainingConfig)
+    add_device(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from synlf_core.device import choose_device
+    from synlf_core.training.trainer import Trainer
+
+    best = Trainer(from_fields(args, TrainingConfig), args.out, choose_device(args.device)).run()
+    print(f"The best model is {best}. Use it with --model.")

@@ -1,0 +1,1 @@
+"""PG-LF: light fields synthesised from single RGB-D frames."""

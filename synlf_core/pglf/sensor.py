@@ -1,0 +1,36 @@
+"""What optics, a sensor and lenslet decoding do to ideal views."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from synlf_core.geometry.resampling import gaussian_blur
+from synlf_core.pglf.random_fields import log_uniform
+
+
+def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:
+    """Linear (view, row, column) views as a random camera records them, from 0 to 1."""
+    generator = torch.Generator(views.device).manual_seed(int(rng.integers(2**62)))
+
+    def noise(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator, device=views.device)
+
+    rough = rng.random() < 0.35  # a small, real camera, against a render or a good one in good light
+    views = views * (log_uniform(rng, 0.06, 0.6) / views.mean().clamp(min=1e-4))
+    if rng.random() < (0.8 if rough else 0.3):
+        views = gaussian_blur(views, rng.uniform(0.3, 1.1 if rough else 0.6))
+    if rng.random() < (0.8 if rough else 0.1):
+        ramp = torch.linspace(-1, 1, views.shape[-1], device=views.device)
+        unevenness = noise(len(views), 1, 1) + 0.4 * noise(len(views), 1, 1) * ramp
+        views = views * (unevenness * log_uniform(rng, 0.003, 0.08 if rough else 0.02)).exp()
+
+    grain = noise(*views.shape)
+    if rng.random() < (0.6 if rough else 0.1):  # demosaicing and resampling smear the noise
+        grain = gaussian_blur(grain, rng.uniform(0.4, 0.9)) * 1.7
+    relative_noise = log_uniform(rng, 0.01, 0.15) if rough else log_uniform(rng, 0.002, 0.03)
+    level = views.mean()
+    views = (views + grain * relative_noise * (level * (views + 0.1 * level)).sqrt()).clamp(0, 1)
+    if rng.random() < 0.55:
+        views = views ** (1 / rng.uniform(1.8, 2.4))
+    levels = rng.choice([255, 500, 4095])
+    return (views * levels).round() / levels

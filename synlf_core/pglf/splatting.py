@@ -1,0 +1,52 @@
+"""Views from a centre image and its disparity, with holes filled at random."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from synlf_core.geometry.projection import forward_project, pixel_grid, sample_views
+from synlf_core.geometry.resampling import dilate, erode
+
+
+def splat_disparity(disparity: Tensor, offsets: Tensor) -> Tensor:
+    """(view, row, column): the disparity that each view sees, and -inf where it sees what the centre doesn't."""
+    z_buffer = forward_project(disparity[None], offsets).z_buffer[0]
+    # A stretched surface cracks, and what lies behind shows through. Closing mends cracks, and keeps holes.
+    return erode(dilate(z_buffer, 1), 1)
+
+
+def fetch(image: Tensor, view_disparity: Tensor, offsets: Tensor) -> Tensor:
+    """(view, channel, row, column): a centre (channel, row, column) image as seen at each view's disparity.
+
+    Only the disparity is splatted. Fetching the colours keeps their sub-pixel place without a splat's blur.
+    """
+    positions = pixel_grid(*image.shape[-2:], image.device)
+    return sample_views(image.expand(1, len(offsets), -1, -1, -1), positions, view_disparity[None], -offsets)[0]
+
+
+def mirror_background(known: Tensor, offsets: Tensor) -> Tensor:
+    """(view, row · column) indices that reflect each hole's background into it, and keep known pixels.
+
+    A hole opens between an object and the background on the side that the view has moved to.
+    """
+    count, rows, columns = known.shape
+    pixels = torch.arange(rows * columns, device=known.device).view(rows, columns)
+    sources = []
+    for view_known, (u, v) in zip(known, offsets.tolist(), strict=True):
+        axis, direction = (1, u) if abs(u) >= abs(v) else (0, v)
+        size = known.shape[1 + axis]
+        flips = [axis] if direction > 0 else []
+        steps = torch.arange(size, device=known.device).unsqueeze(1 - axis)
+        last_known = torch.where(view_known.flip(flips), steps, -size).cummax(axis).values
+        mirrored = torch.where(last_known < 0, steps, (2 * last_known - steps).clamp(min=0))
+        sources.append(pixels.flip(flips).gather(axis, mirrored).flip(flips))
+    return torch.stack(sources).view(count, -1)
+
+
+def random_filling(rng: np.random.Generator, views: Tensor, known: Tensor, offsets: Tensor) -> Tensor:
+    """What holes show: black, a constant or mirrored background, so that no one look gives them away."""
+    kind = rng.random()
+    if kind < 0.2:
+        return views.mean() * torch.full_like(views, 0 if kind < 0.07 else rng.uniform(0.2, 2))
+    sources = mirror_background(known, offsets)[:, None].expand(-1, views.shape[1], -1)
+    return views.flatten(2).gather(2, sources).view_as(views)

@@ -1,0 +1,156 @@
+"""From a raw frame to metric depth. The command line, the node and the bag tool all call this."""
+
+import math
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from synlf_core.calibration import Calibration, Depth, field_curvature, load_calibration
+from synlf_core.device import Stopwatch, choose_device, fast_precision
+from synlf_core.errors import SynLFError, naming
+from synlf_core.filters import flying_pixels, mark_out_of_range, speckles
+from synlf_core.geometry.depth import depth_from_disparity, disparity_from_depth
+from synlf_core.lenslet import LensletDecoder
+from synlf_core.lightfield import CENTRE, LightField, Offset, check_view_size
+from synlf_core.result import DepthResult
+from synlf_core.settings import DepthSettings
+from synlf_core.visdepth.checkpoint import load_model
+from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.star import choose_views, radius
+
+DEFAULT_SETTINGS = DepthSettings()
+DEFAULT_SHIFT_PX = 16
+"""With no working range, the search covers this shift of the outermost view, either way."""
+MAX_SHIFT_PX = 256
+
+
+class Curvature(NamedTuple):
+    """What field curvature adds to each pixel's disparity, and its extremes."""
+
+    values: Tensor | float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+
+
+@lru_cache(maxsize=2)
+def _curvature(metric: Depth | None, rows: int, columns: int, device: torch.device) -> Curvature:
+    values = field_curvature(Calibration(depth=metric), rows, columns)
+    if values is None:
+        return Curvature()
+    return Curvature(torch.tensor(values, device=device), float(values.min()), float(values.max()))
+
+
+class DepthPipeline:
+    """One model and one calibration. It never changes, so a frame sees exactly one of each."""
+
+    def __init__(
+        self,
+        calibration: Calibration,
+        model: VisDepth,
+        disparity_range: tuple[float, float] | None = None,
+        decoder: LensletDecoder | None = None,
+    ) -> None:
+        if disparity_range and not disparity_range[0] < disparity_range[1]:
+            raise SynLFError(f"the disparity range {list(disparity_range)} is empty. Give its low end first.")
+        self.calibration, self.model, self.disparity_range = calibration, model, disparity_range
+        self.device = next(model.parameters()).device
+        self.decoder = decoder or (LensletDecoder(calibration, self.device) if calibration.grid else None)
+        if self.decoder:  # refuse a calibration now, rather than each frame later
+            check_view_size(*self.decoder.size, source="the grid")
+            self._search_range(
+                choose_views(self.decoder.offsets), _curvature(calibration.depth, *self.decoder.size, self.device)
+            )
+
+    @classmethod
+    def load(
+        cls,
+        calibration: str | Path | Calibration | None = None,
+        model: str | Path = "fast",
+        device: str = "auto",
+        disparity_range: tuple[float, float] | None = None,
+    ) -> "DepthPipeline":
+        """`disparity_range`, in pixels per view step, replaces the search that the calibration implies."""
+        network = load_model(model).to(choose_device(device))
+        if calibration is None or isinstance(calibration, Calibration):
+            return cls(calibration or Calibration(), network, disparity_range)
+        loaded = load_calibration(Path(calibration))
+        with naming(calibration):
+            return cls(loaded, network, disparity_range)
+
+    def with_calibration(self, calibration: Calibration) -> "DepthPipeline":
+        """A pipeline that shares this one's model, and its decoder if the optics are the same."""
+        decoder = self.decoder if self.decoder and self.decoder.suits(calibration) else None
+        return DepthPipeline(calibration, self.model, self.disparity_range, decoder)
+
+    @torch.inference_mode()
+    def __call__(
+        self, raw: np.ndarray, settings: DepthSettings = DEFAULT_SETTINGS, bayer: str | None = None
+    ) -> DepthResult:
+        """`raw` is a mono, Bayer or RGB lenslet image. `bayer` is its pattern, where the source names one."""
+        if self.decoder is None:
+            raise SynLFError("a raw frame needs a calibration with a grid. Make one with `synlf calibrate grid`.")
+        watch = Stopwatch(self.device)
+        grey = self.decoder.decode(raw, choose_views(self.decoder.offsets), bayer=bayer)
+        centre = self.decoder.decode(raw, [CENTRE], colour=True, bayer=bayer).views[0]
+        watch.lap("decode")
+        return self._estimate(grey.views[:, 0], grey.offsets, centre, settings, watch)
+
+    @torch.inference_mode()
+    def from_views(self, light_field: LightField, settings: DepthSettings = DEFAULT_SETTINGS) -> DepthResult:
+        """For a light field that is already decoded and rectified."""
+        check_view_size(light_field.views.shape[2], light_field.views.shape[3], source="the light field")
+        watch = Stopwatch(self.device)
+        chosen = light_field.select(choose_views(light_field.offsets))
+        views = chosen.views.to(self.device)
+        return self._estimate(views.mean(1), chosen.offsets, views[0], settings, watch)
+
+    def _estimate(
+        self, views: Tensor, offsets: tuple[Offset, ...], centre: Tensor, settings: DepthSettings, watch: Stopwatch
+    ) -> DepthResult:
+        curvature = _curvature(self.calibration.depth, views.shape[1], views.shape[2], self.device)
+        with fast_precision(self.device):
+            prediction = self.model(views[None], offsets, self._search_range(offsets, curvature), settings.iterations)
+        disparity, confidence = prediction.disparity[0] - curvature.values, prediction.confidence[0]
+        watch.lap("network")
+
+        image = (centre * 255 + 0.5).clamp_(0, 255).byte().expand(3, -1, -1).permute(1, 2, 0)
+        depth = self._depth(disparity, confidence, max(map(radius, offsets)), settings)
+        maps = [values.contiguous().cpu().numpy() for values in (disparity, confidence, image)]
+        watch.lap("filter")
+        return DepthResult(maps[0], maps[1], maps[2], depth, self.calibration.camera, watch.seconds())
+
+    def _depth(self, disparity: Tensor, confidence: Tensor, reach: int, settings: DepthSettings) -> np.ndarray | None:
+        metric = self.calibration.depth
+        if metric is None:
+            return None
+        shift_px = disparity * reach
+        known = confidence >= settings.min_confidence
+        if settings.flying_pixel_px:
+            known &= ~flying_pixels(shift_px, settings.flying_pixel_px)
+        depth_m = mark_out_of_range(
+            depth_from_disparity(disparity, metric.alpha, metric.beta),
+            max(metric.min_m, settings.min_depth_m),
+            min(metric.max_m, settings.max_depth_m),
+        )
+        unknown = speckles(torch.where(known, shift_px, math.nan).cpu().numpy(), settings.speckle_area_px)
+        return np.where(unknown, np.float32("nan"), depth_m.cpu().numpy())
+
+    def _search_range(self, offsets: tuple[Offset, ...], curvature: Curvature) -> tuple[float, float]:
+        reach, metric = max(map(radius, offsets)), self.calibration.depth
+        if self.disparity_range:
+            low, high = self.disparity_range
+        elif metric:
+            low, high = (disparity_from_depth(z, metric.alpha, metric.beta) for z in (metric.max_m, metric.min_m))
+        else:
+            low, high = -DEFAULT_SHIFT_PX / reach, DEFAULT_SHIFT_PX / reach
+        low, high = low + curvature.low, high + curvature.high
+        if max(-low, high) * reach > MAX_SHIFT_PX:
+            raise SynLFError(
+                f"searching disparities from {low:.1f} to {high:.1f} px is beyond this camera's limit of "
+                f"±{MAX_SHIFT_PX / reach:.0f} px. Raise depth.min_m, and check depth.alpha and depth.beta."
+            )
+        return low, high

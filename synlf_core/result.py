@@ -1,0 +1,32 @@
+"""What the pipeline gives for one frame."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from synlf_core.calibration import Camera
+from synlf_core.geometry.depth import points_from_depth
+
+
+@dataclass(frozen=True)
+class DepthResult:
+    """The maps are float32 (row, column), aligned with the centre view."""
+
+    disparity: np.ndarray
+    """Dense, in pixels per view step."""
+    confidence: np.ndarray
+    """From 0 to 1."""
+    image: np.ndarray
+    """The centre view, uint8 RGB."""
+    depth: np.ndarray | None
+    """Metres: NaN unknown, -Inf too near, +Inf too far. None if the calibration has no depth section."""
+    camera: Camera | None
+    stage_seconds: dict[str, float]
+
+    @cached_property
+    def points(self) -> np.ndarray | None:
+        """(row, column, 3) metres in the optical frame, NaN where the depth is not finite."""
+        if self.depth is None or self.camera is None:
+            return None
+        return points_from_depth(self.depth, self.camera.fx, self.camera.fy, self.camera.cx, self.camera.cy)

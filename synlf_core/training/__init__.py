@@ -1,0 +1,1 @@
+"""Training VisDepth on PG-LF."""

@@ -1,0 +1,1 @@
+"""VisDepth: disparity and confidence from a light field."""

@@ -1,0 +1,39 @@
+"""A model on disk: one safetensors file, with its config in the header."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from synlf_core.errors import SynLFError
+from synlf_core.io.atomic import write_bytes
+from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.model import VisDepth
+
+FORMAT_VERSION = "1"
+SHIPPED = Path(__file__).parents[1] / "weights"
+
+
+def save_model(model: VisDepth, path: Path) -> None:
+    weights = {name: value.detach().cpu().contiguous() for name, value in model.state_dict().items()}
+    write_bytes(path, save(weights, {"format_version": FORMAT_VERSION, "config": model.config.model_dump_json()}))
+
+
+def load_model(name_or_path: str | Path) -> VisDepth:
+    """A shipped model by name, or a file that `synlf train` wrote."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.safetensors")}
+    path = shipped.get(str(name_or_path), Path(name_or_path))
+    remedy = f"Use {' or '.join(sorted(shipped))}, or a model.safetensors from `synlf train`."
+    if not path.is_file():
+        raise SynLFError(f"{path}: no such model. {remedy}")
+    try:
+        with safe_open(path, "pt") as file:
+            header = file.metadata() or {}
+            if header.get("format_version") != FORMAT_VERSION:
+                raise SynLFError(f"{path}: not a SynLF model of format {FORMAT_VERSION}. {remedy}")
+            model = VisDepth(VisDepthConfig.model_validate_json(header.get("config", "")))
+            model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    except (SafetensorError, ValidationError, RuntimeError) as error:
+        raise SynLFError(f"{path}: the model is damaged ({str(error).splitlines()[0]}). {remedy}") from error
+    return model.eval()

@@ -11,7 +11,7 @@ def term_count(degree: int) -> int:
     return (degree + 1) * (degree + 2) // 2
 
 
-def terms(x_px: np.ndarray, y_px: np.ndarray, size: tuple[int, int], number: int) -> Iterator[np.ndarray]:
+def terms(x_px: np.ndarray, y_px: np.ndarray, size: tuple[int, ...], number: int) -> Iterator[np.ndarray]:
     """The first `number` of 1, x, y, x², xy, y², ... at positions in an image of `size` (rows, columns)."""
     x, y = (2 * x_px + 1) / size[1] - 1, (2 * y_px + 1) / size[0] - 1
     row = [np.ones_like(x + y)]
@@ -20,6 +20,11 @@ def terms(x_px: np.ndarray, y_px: np.ndarray, size: tuple[int, int], number: int
         number -= len(row)
         row = [term * x for term in row] + [row[-1] * y]
     yield from row[:number]
+
+
+def design_matrix(points_px: np.ndarray, size: tuple[int, ...], number: int) -> np.ndarray:
+    """(point, term), for fitting coefficients to points (point, 2)."""
+    return np.stack(list(terms(points_px[:, 0], points_px[:, 1], size, number)), axis=1)
 
 
 def evaluate(coefficients: Sequence[float], x_px: np.ndarray, y_px: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -12,6 +12,10 @@ COMMANDS: tuple[str, ...] = (
     "demo",
     "infer",
     "bag",
+    "calibrate",
+    "decode",
+    "view",
+    "fuse",
     "train",
 )
 

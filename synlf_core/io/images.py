@@ -16,6 +16,9 @@ MAX_FILE_BYTES = 2**30
 FORMATS = ("PNG", "TIFF", "PPM", "JPEG", "BMP")
 SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".bmp")
 
+# OpenCV would print a warning for each private TIFF tag, such as ImageJ's.
+getattr(cv2.utils, "logging", cv2).setLogLevel(2)  # errors only; the function moved between releases
+
 
 def read_image(path: Path | str) -> np.ndarray:
     """Alpha is dropped and EXIF rotation ignored: a raw frame's pixels must stay where the sensor had them."""

@@ -38,3 +38,8 @@ def usable_offsets(
     square = usable.reshape(MAX_VIEWS_ACROSS, MAX_VIEWS_ACROSS)
     square = square & square[::-1] & square[:, ::-1] & square[::-1, ::-1]
     return tuple((u, v) for u, v in offsets[(square & square.T).ravel()].tolist())
+
+
+def largest_square(offsets: tuple[Offset, ...]) -> int:
+    """The side of the largest square of views among `usable_offsets`."""
+    return max((side for side in range(1, MAX_VIEWS_ACROSS + 1, 2) if {*square_offsets(side)} <= {*offsets}), default=1)

@@ -63,6 +63,9 @@ class LensletDecoder:
         self._centres = torch.view_as_complex(torch.from_numpy(centres_px[order]).float()).to(self.device)
         self._taps = torch.from_numpy(np.argsort(order).astype(np.int32)[taps]).to(self.device)
         self._weights = torch.from_numpy(weights).to(self.device)
+        nearest = np.take_along_axis(taps, weights.argmax(axis=1)[:, None], axis=1)[:, 0]
+        x, y = centres_px[nearest].astype(np.int32).T
+        self._middles = torch.from_numpy(y * sensor.width_px + x).to(self.device)
         self._places: dict[tuple[Offset, ...], Tensor] = {}
 
     def suits(self, calibration: Calibration) -> bool:
@@ -103,6 +106,18 @@ class LensletDecoder:
             mixed = F.embedding_bag(taps, samples.flatten(1), per_sample_weights=weights, mode="sum")
             part.copy_(mixed.mul_(scale).clamp_(max=1).T)
         return LightField(views.view(len(offsets), channels, *self.size), offsets)
+
+    def exposure(self, raw: np.ndarray | Tensor) -> Tensor:
+        """(rows, columns): the centre view's level before devignetting, 0 at black and 1 where the sensor clips."""
+        frame = self._checked(raw, None).to(self.device, non_blocking=True)
+        scale = radiometry.sensor_units(frame.dtype, self._sensor)
+        pixels = frame.reshape(frame.shape[0] * frame.shape[1], -1)
+        pixels = pixels.view(torch.int16) if frame.dtype == torch.uint16 else pixels  # torch cannot index uint16
+        # The 2x2 pixels about each centre hold every colour of a mosaic.
+        steps = (0, 1, frame.shape[1], frame.shape[1] + 1)
+        block = torch.stack([pixels[step:].squeeze(1).index_select(0, self._middles) for step in steps])
+        level = block.view(frame.dtype).float().mean(0).view(*self.size, -1).mean(-1)
+        return (level * scale - self._black_level) / (self._sensor.white_level - self._black_level)
 
     def _light(self, frame: Tensor, rows: slice) -> Tensor:
         """Some rows as float32, with black subtracted and vignetting taken out."""

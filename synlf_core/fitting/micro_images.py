@@ -1,0 +1,69 @@
+"""What the micro-images of a frame tell, once their grid is known."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from synlf_core.calibration import BayerPattern
+from synlf_core.lenslet.lattice import Lattice
+
+PROFILE_BINS = 64
+STRIP_ROWS = 64
+MIN_MOSAIC_CONTRAST = 0.025
+
+
+def mosaic_pattern(image: np.ndarray, centres_px: np.ndarray) -> BayerPattern | None:
+    """A pattern with green in the right places if the image is a Bayer mosaic. Red and blue cannot be told apart.
+
+    It looks for a chequer in the middle of the micro-images, where a mono camera's are smooth.
+    """
+    x, y = centres_px[: len(centres_px) // 64 * 64].round().astype(int).T
+    near = np.arange(-1, 2)
+    patches = image[y[:, None, None] + near[:, None], x[:, None, None] + near].astype(np.float32)
+    chequer = patches @ (1, -2, 1) @ (1, -2, 1) * (1 - 2 * ((x + y) % 2))
+    level = patches @ (1, 2, 1) @ (1, 2, 1)
+    contrast = chequer.reshape(-1, 64).sum(axis=1) / level.reshape(-1, 64).sum(axis=1).clip(min=1)
+    if np.percentile(np.abs(contrast), 75) < MIN_MOSAIC_CONTRAST:
+        return None
+    return "grbg" if np.median(contrast) > 0 else "rggb"
+
+
+def white_from_scene(light: np.ndarray, lattice: Lattice, black: np.ndarray | float) -> np.ndarray:
+    """A stand-in for the white image: the scene's mean micro-image, repeated at every lenslet.
+
+    `light` is grey, float32 and has black at 0. The views see the same scene, so their means differ by vignetting.
+    """
+    sensor, pitch_px = lattice.sensor, lattice.grid.pitch_px
+    full_scale = sensor.white_level - float(np.mean(black))
+    box = (2 * round(pitch_px) + 1,) * 2
+    surroundings = cv2.blur(cv2.blur(light, box), box)
+    sums = np.zeros((2, PROFILE_BINS**2))
+    for rows, bins in _places_in_lenslets(lattice):
+        unsaturated = surroundings[rows] < 0.7 * full_scale
+        for total, image in zip(sums, (light, surroundings), strict=True):
+            total += np.bincount(bins.ravel(), (image[rows] * (0.01 + unsaturated)).ravel(), PROFILE_BINS**2)
+    blur = 0.15 * PROFILE_BINS / pitch_px
+    seen, expected = ndimage.gaussian_filter(sums.reshape(2, PROFILE_BINS, -1), (0, blur, blur), mode="wrap")
+    profile = (seen / expected.clip(min=1e-9)).ravel()
+    profile *= 0.9 * full_scale / profile.max()
+
+    white = np.empty(light.shape, np.uint8 if sensor.white_level < 256 else np.uint16)
+    black = np.broadcast_to(black, light.shape)
+    for rows, bins in _places_in_lenslets(lattice):
+        white[rows] = np.rint(profile[bins] + black[rows]).clip(max=sensor.white_level)
+    return white
+
+
+def _places_in_lenslets(lattice: Lattice) -> Iterator[tuple[slice, np.ndarray]]:
+    """Strips of rows, and for each pixel the bin of its place within a cell of the lattice."""
+    height, x = lattice.sensor.height_px, np.arange(lattice.sensor.width_px, dtype=float)
+    for top in range(0, height, STRIP_ROWS):
+        first, last = (lattice.from_sensor(np.c_[x, np.full_like(x, y)]).T for y in (top, top + STRIP_ROWS))
+        share = np.arange(min(STRIP_ROWS, height - top))[:, None] / STRIP_ROWS
+        i, j = (
+            np.rint(PROFILE_BINS * (start + share * (end - start))).astype(np.int32) & (PROFILE_BINS - 1)
+            for start, end in zip(first, last, strict=True)
+        )
+        yield slice(top, top + STRIP_ROWS), j * PROFILE_BINS + i

@@ -1,0 +1,33 @@
+"""The pictures by which a user checks a calibration."""
+
+from itertools import product
+
+import cv2
+import numpy as np
+
+from synlf_core.lenslet.lattice import Lattice
+
+PANEL_PX = 400
+PANEL_LENSLETS = 8
+
+
+def centres_picture(image: np.ndarray, lattice: Lattice) -> np.ndarray:
+    """RGB: the sensor's corners, edges and middle, enlarged, with a cross on each centre."""
+    side = round(PANEL_LENSLETS * lattice.grid.pitch_px)
+    zoom, centres_px = PANEL_PX / side, lattice.centres()
+    panels = []
+    for top, left in product(*((0, (length - side) // 2, length - side) for length in image.shape[:2])):
+        crop = np.atleast_3d(image[top : top + side, left : left + side]) * np.ones(3)
+        crop = (crop * 255 / max(crop.max(), 1)).astype(np.uint8)
+        panel = cv2.resize(crop, (PANEL_PX, PANEL_PX), interpolation=cv2.INTER_NEAREST_EXACT)
+        marks = (centres_px - (left, top) + 0.5) * zoom - 0.5
+        for x, y in marks[((marks > 0) & (marks < PANEL_PX)).all(axis=1)]:
+            cv2.drawMarker(panel, (round(x), round(y)), (255, 0, 0), cv2.MARKER_CROSS, 12)
+        panels.append(panel)
+    return contact_sheet(np.array(panels), columns=3)
+
+
+def contact_sheet(images: np.ndarray, columns: int) -> np.ndarray:
+    """uint8 images (image, row, column, channel) in rows, with a white line between them."""
+    framed = np.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
+    return np.vstack([np.hstack(list(framed[first : first + columns])) for first in range(0, len(framed), columns)])

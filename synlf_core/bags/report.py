@@ -78,7 +78,7 @@ def _plots(frames: list[dict[str, float]]) -> Figure:
         axes.locator_params(axis="x", integer=True)
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.grid(alpha=0.3)
-        axes.legend(loc="lower right")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return figure
 
 
@@ -87,14 +87,14 @@ def _panels(exhibit: Exhibit) -> Figure:
     truth_m = np.where(np.isfinite(exhibit.truth_m) & (exhibit.truth_m > 0), exhibit.truth_m, np.nan)
     error_mm = 1000 * (exhibit.depth_m - truth_m)
     (near_m, far_m), (_, reach_mm) = _span(truth_m), _span(np.abs(error_mm))
-    figure = Figure(figsize=(11, 2.7), layout="constrained")
+    figure = Figure(figsize=(11, 2.25), layout="constrained")
     panels = figure.subplots(1, 4)
     panels[0].imshow(exhibit.image)
     for axes, values in zip(panels[1:3], (truth_m, exhibit.depth_m), strict=True):
         depth = axes.imshow(values, cmap="turbo_r", vmin=near_m, vmax=far_m)
     error = panels[3].imshow(error_mm, cmap="RdBu_r", vmin=-reach_mm, vmax=reach_mm)
-    figure.colorbar(depth, ax=panels[2], shrink=0.65)
-    figure.colorbar(error, ax=panels[3], shrink=0.65)
+    figure.colorbar(depth, ax=panels[2], shrink=0.85)
+    figure.colorbar(error, ax=panels[3], shrink=0.85)
     for axes, title in zip(panels, ("centre view", "true depth (m)", "depth (m)", "depth - truth (mm)"), strict=True):
         axes.set(title=title, xticks=[], yticks=[], facecolor="0.35")
     return figure

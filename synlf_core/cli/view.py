@@ -1,0 +1,25 @@
+"""`synlf view`"""
+
+import argparse
+from pathlib import Path
+
+
+def add_parser(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("view", help="show a cloud or a mesh, or draw it to a picture (needs Open3D)")
+    parser.add_argument("ply", type=Path, help="points.ply from infer or demo, or a mesh from fuse")
+    parser.add_argument("--out", type=Path, help="a picture to write, in place of opening a window")
+    parser.add_argument("--azimuth", type=float, default=20.0, help="degrees to move to the right (default: 20)")
+    parser.add_argument("--elevation", type=float, help="degrees to move up (default: 5 for a cloud, 35 for a mesh)")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    from synlf_core.io.images import write_image
+    from synlf_core.viewing.pictures import Model, render, show
+
+    model = Model.read(args.ply)
+    if args.out:
+        write_image(args.out, render(model, args.azimuth, args.elevation))
+        print(f"Wrote {args.out}.")
+    else:
+        show(model, args.azimuth, args.elevation)

@@ -40,17 +40,13 @@ class LensletDecoder:
     """The views' rows and columns."""
 
     def __init__(self, calibration: Calibration, device: torch.device | str = "cpu") -> None:
-        grid, sensor = calibration.grid, calibration.sensor
-        if grid is None or sensor is None or grid.origin_px is None:
-            raise SynLFError(
-                "A raw frame needs a calibration with `sensor`, `grid` and `grid.origin_px`. "
-                "Make one with `synlf calibrate grid`."
-            )
+        lattice = Lattice.of(calibration)
+        grid, sensor = lattice.grid, lattice.sensor
         self.device = torch.device(device)
         self.size = view_size(grid, sensor)
         self._grid, self._sensor, self._basis = grid, sensor, _basis_of(calibration)
 
-        lattice, white, dark = Lattice(grid, sensor), calibration.white, calibration.dark
+        white, dark = calibration.white, calibration.dark
         black = sensor.black_level if dark is None else dark
         centres_px, taps, weights = resampling_table(lattice, lens_of(calibration.camera))
         self.offsets = usable_offsets(lattice, centres_px, white, black)

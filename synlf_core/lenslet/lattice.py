@@ -8,14 +8,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synlf_core.calibration import Grid, Sensor
+from synlf_core.calibration import Calibration, Grid, Sensor
 from synlf_core.calibration.surfaces import evaluate
+from synlf_core.errors import SynLFError
 
 
 @dataclass(frozen=True)
 class Lattice:
     grid: Grid
     sensor: Sensor
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "Lattice":
+        if calibration.grid is None or calibration.sensor is None or calibration.grid.origin_px is None:
+            raise SynLFError(
+                "A raw frame needs a calibration with `sensor`, `grid` and `grid.origin_px`. "
+                "Make one with `synlf calibrate grid`."
+            )
+        return cls(calibration.grid, calibration.sensor)
 
     @property
     def basis(self) -> np.ndarray:

@@ -31,25 +31,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_one_frame(args: argparse.Namespace) -> int:
-    from synlf_core.calibration import save_calibration
-    from synlf_core.io.images import read_image, write_image
+    from synlf_core.io.images import read_image
     from synlf_core.io.results import write_results
     from synlf_core.metrics import DepthErrors
     from synlf_core.pipeline import DepthPipeline
-    from synlf_core.simulation import MovingTabletop
+    from synlf_core.simulation import MovingTabletop, files
 
-    raw_path, calibration_path = args.out / "raw.png", args.out / "calibration.yaml"
-    if calibration_path.exists() and not (args.out / "true_depth.tiff").exists():
-        raise SynLFError(f"{calibration_path}: is not the demo's, and would be overwritten. Give another --out.")
+    files.refuse_real_captures(args.out)
     print("Rendering a tabletop through a simulated light-field camera...", flush=True)
     source = MovingTabletop(args.columns or COLUMNS)
     frame = source.frame(0.0)
-    write_image(args.out / "true_depth.tiff", frame.true_depth_m)
-    write_image(raw_path, frame.raw)
-    save_calibration(source.calibration, calibration_path)
+    files.write_capture(args.out, frame.raw, source.calibration, frame.true_depth_m)
 
-    pipeline = DepthPipeline.load(calibration_path, args.model, args.device)
-    result = pipeline(read_image(raw_path))
+    pipeline = DepthPipeline.load(args.out / files.CALIBRATION, args.model, args.device)
+    result = pipeline(read_image(args.out / files.RAW))
     write_results(result, args.out)
     assert result.depth is not None
     figures = DepthErrors.of(result.depth, frame.true_depth_m).summary()

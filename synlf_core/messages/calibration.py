@@ -33,7 +33,7 @@ def read_calibration(message: Any) -> Calibration:
 
 def require_metric(calibration: Calibration, source: str) -> Calibration:
     """The calibration, if it has all that turning a raw frame into depth and points takes."""
-    missing = [key for key in ("grid", "depth", "camera") if getattr(calibration, key) is None]
+    missing = [key for key in ("sensor", "grid", "depth", "camera") if getattr(calibration, key) is None]
     if calibration.grid and calibration.grid.origin_px is None:
         missing.append("grid.origin_px")
     if missing:

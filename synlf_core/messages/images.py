@@ -77,7 +77,7 @@ def depth_fields(depth_m: NDArray[np.float32], millimetres: bool = False) -> Fie
     """A depth Image after REP 118: 32FC1 metres, or 16UC1 millimetres with 0 for all that they cannot hold."""
     if not millimetres:
         return image_fields(depth_m)
-    depth_mm = np.rint(depth_m * np.float32(1000))
+    depth_mm = np.rint(depth_m.clip(0, 100) * np.float32(1000))
     fits = (depth_mm > 0) & (depth_mm <= np.iinfo(np.uint16).max)
     return image_fields(np.where(fits, depth_mm, 0).astype(np.uint16)) | {"encoding": "16UC1"}
 

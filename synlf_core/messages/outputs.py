@@ -10,7 +10,7 @@ from synlf_core.messages.geometry import camera_info_fields, cloud_fields
 from synlf_core.messages.images import depth_fields, image_fields
 
 if TYPE_CHECKING:
-    from synlf_core.pipeline import DepthResult
+    from synlf_core.result import DepthResult
 
 
 class OutputSettings(BaseModel):
@@ -26,15 +26,26 @@ class Output(NamedTuple):
     fields: Callable[["DepthResult", OutputSettings], Fields]
 
 
+def _depth(result: "DepthResult", settings: OutputSettings) -> Fields:
+    assert result.depth is not None
+    return depth_fields(result.depth, settings.depth_16uc1)
+
+
+def _camera_info(result: "DepthResult", _: OutputSettings) -> Fields:
+    assert result.camera is not None
+    return camera_info_fields(result.camera, *result.disparity.shape)
+
+
+def _cloud(result: "DepthResult", settings: OutputSettings) -> Fields:
+    assert result.points is not None
+    return cloud_fields(result.points, result.image, settings.cloud_stride)
+
+
 OUTPUTS = {
-    "depth/image": Output("Image", lambda result, settings: depth_fields(result.depth, settings.depth_16uc1)),
-    "depth/camera_info": Output(
-        "CameraInfo", lambda result, _: camera_info_fields(result.camera, *result.disparity.shape)
-    ),
+    "depth/image": Output("Image", _depth),
+    "depth/camera_info": Output("CameraInfo", _camera_info),
     "depth/confidence": Output("Image", lambda result, _: image_fields(result.confidence)),
     "image": Output("Image", lambda result, _: image_fields(result.image)),
-    "points": Output(
-        "PointCloud2", lambda result, settings: cloud_fields(result.points, result.image, settings.cloud_stride)
-    ),
+    "points": Output("PointCloud2", _cloud),
 }
-"""By relative topic name."""
+"""By relative topic name. The result must come from a calibration that passes `require_metric`."""

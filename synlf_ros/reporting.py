@@ -1,0 +1,56 @@
+"""What both nodes use to say how they are, on a clock that neither stops nor jumps."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+DIAGNOSTICS_PERIOD_S = 0.5
+LOG_REPEAT_S = 10.0
+
+
+class Status(NamedTuple):
+    level: bytes
+    message: str
+    values: Mapping[str, object]
+
+
+def every(node: Node, period_s: float, callback: Callable[[], None]) -> None:
+    """A timer that runs whatever simulated time does."""
+    node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def publish_diagnostics(node: Node, status: Callable[[], Status]) -> None:
+    publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+    names = {"name": node.get_fully_qualified_name().lstrip("/"), "hardware_id": node.get_namespace()}
+
+    def publish() -> None:
+        level, message, values = status()
+        pairs = [
+            KeyValue(key=key, value=f"{value:.3f}" if isinstance(value, float) else str(value))
+            for key, value in values.items()
+        ]
+        report = DiagnosticArray(status=[DiagnosticStatus(level=level, message=message, values=pairs, **names)])
+        report.header.stamp = node.get_clock().now().to_msg()
+        publisher.publish(report)
+
+    every(node, DIAGNOSTICS_PERIOD_S, publish)
+
+
+class ErrorLog:
+    """Logs each fault at once, and its repeats rarely. rclpy's throttle would hide one fault behind another."""
+
+    def __init__(self, node: Node) -> None:
+        self._logger = node.get_logger()
+        self._logged_at: dict[str, float] = {}
+
+    def __call__(self, message: str) -> None:
+        now = time.monotonic()
+        self._logged_at = {text: when for text, when in self._logged_at.items() if now - when < LOG_REPEAT_S}
+        if message not in self._logged_at:
+            self._logged_at[message] = now
+            self._logger.error(message)

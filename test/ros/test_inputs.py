@@ -1,0 +1,129 @@
+"""Whatever a driver sends gives the pipeline's depth, or costs that frame only."""
+
+import resource
+from array import array
+
+import cv2
+import numpy as np
+import pytest
+from builtin_interfaces.msg import Time
+from numpy.testing import assert_array_equal
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CompressedImage, Image
+from support import small_camera
+from support.ros import image, pixels
+
+RAW = small_camera.raw()
+
+
+def expected(raw=RAW, colour="mono"):
+    result = small_camera.pipeline().with_calibration(small_camera.calibration(colour))(raw)
+    assert np.isfinite(result.depth).mean() > 0.5
+    return result
+
+
+def deep(raw):
+    """16 bits whose two bytes differ, so that a wrong byte order shows."""
+    return raw.astype(np.uint16) * 256 + 13
+
+
+def compressed(raw, suffix):
+    data = array("B", cv2.imencode(f".{suffix}", raw)[1].tobytes())
+    return CompressedImage(format=f"mono8; {suffix} compressed ", data=data)
+
+
+@pytest.mark.parametrize("padding", [0, 3])
+@pytest.mark.parametrize(("encoding", "big_endian"), [("mono8", False), ("mono16", False), ("mono16", True)])
+def test_padded_rows_in_either_byte_order(rig, encoding, big_endian, padding):
+    raw = RAW if encoding == "mono8" else deep(RAW)
+    assert_array_equal(rig.probe.depth(image(raw, encoding, padding, big_endian)), expected(raw).depth)
+
+
+def test_twelve_bits_in_a_16_bit_encoding(rig):
+    mono = small_camera.calibration()
+    white = mono.white.astype(np.uint16) * 16
+    rig.calibrate(mono.replace(sensor=mono.sensor.replace(white_level=4095), white_image=white))
+    outputs = rig.probe.process(image(RAW.astype(np.uint16) * 16, "mono16"))
+    assert np.nanmedian(np.abs(pixels(outputs["depth/image"]) / expected().depth - 1)) < 0.002
+    np.testing.assert_allclose(pixels(outputs["image"]), expected().image, atol=2)
+
+
+def test_colour_encodings(rig):
+    rig.calibrate(small_camera.calibration("rgb"))
+    raw = small_camera.raw("rgb")
+    result, with_alpha = expected(raw, "rgb"), np.dstack([raw, np.full(raw.shape[:2], 9, np.uint8)])
+    for order in ("rgb", "bgr", "rgba", "bgra"):
+        outputs = rig.probe.process(image(with_alpha[..., ["rgba".index(name) for name in order]], f"{order}8"))
+        assert_array_equal(pixels(outputs["depth/image"]), result.depth)
+        assert_array_equal(pixels(outputs["image"]), result.image)
+
+
+@pytest.mark.parametrize("cell", ["rggb", "bggr", "gbrg", "grbg"])
+def test_bayer_encodings_give_the_depth_and_the_true_colours(rig, cell):
+    rig.calibrate(small_camera.calibration(cell))
+    for bits, raw in ((8, small_camera.raw(cell)), (16, deep(small_camera.raw(cell)))):
+        outputs = rig.probe.process(image(raw, f"bayer_{cell}{bits}"))
+        assert_array_equal(pixels(outputs["depth/image"]), expected(raw, cell).depth)
+        plate = pixels(outputs["image"])[:, :24].mean((0, 1))
+        np.testing.assert_allclose(plate / plate[0], (1, 0.6, 0.4), atol=0.05)
+
+
+def test_the_node_follows_its_driver_with_no_setting(rig):
+    try:
+        rig.probe.drive(qos_profile_sensor_data)
+        # Best effort promises nothing, even on one machine, so this sends until a frame arrives.
+        heard, count = rig.probe.heard["depth/image"], len(rig.probe.heard["depth/image"])
+        rig.probe.wait(lambda: heard[count:] or (rig.probe.send(image(RAW)), rig.probe.spin(0.2)) is None)
+        assert_array_equal(pixels(heard[-1]), expected().depth)
+
+        rig.probe.drive(10, CompressedImage, "image_raw/compressed")
+        assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
+        rig.probe.send(compressed(RAW, "jpeg"))
+        rig.probe.status("depth_node", lambda status: "set the transport's format to png" in status["message"])
+    finally:
+        rig.probe.drive()
+    assert_array_equal(rig.probe.depth(image(RAW)), expected().depth)
+
+
+def cut_short():
+    message = image(RAW)
+    message.data.pop()
+    return message
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (cut_short(), f"has {RAW.size - 1} bytes of data, but needs {RAW.size}"),
+        (Image(encoding="mono8"), "0x0 mono8 image is empty"),
+        (image(RAW, "yuv422"), "'yuv422' is not supported"),
+        (image(RAW[:100, :200]), "200x100 pixels, but the calibration is for 678x508"),
+    ],
+    ids=["short data", "zero size", "unknown encoding", "wrong size"],
+)
+def test_a_bad_frame_is_named_and_costs_that_frame_only(rig, message, cause):
+    bad = rig.probe.send(message)
+    assert rig.probe.status("depth_node", lambda status: cause in status["message"])["level"] == 2
+    assert_array_equal(rig.probe.depth(image(RAW)), expected().depth)
+    assert all(output.header != bad for output in rig.probe.heard["depth/image"])
+    assert rig.depth_node.log.count(cause) == 1
+    assert "Traceback" not in rig.depth_node.log
+
+
+def test_running_out_of_memory_costs_that_frame_only(rig):
+    pid, bulky = rig.depth_node.popen.pid, compressed(np.zeros((12000, 12000), np.uint8), "png")
+    limits = resource.prlimit(pid, resource.RLIMIT_DATA)
+    try:
+        rig.probe.drive(10, CompressedImage, "image_raw/compressed")
+        resource.prlimit(pid, resource.RLIMIT_DATA, (rig.depth_node.memory_kib("VmData") * 1024 + 2**25, limits[1]))
+        rig.probe.send(bulky)
+        rig.probe.status("depth_node", lambda status: "memory" in status["message"].lower())
+        assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_DATA, limits)
+        rig.probe.drive()
+
+
+def test_stamps_may_jump_back(rig):
+    for stamp in (Time(sec=2_000_000_000), Time(sec=5), Time()):
+        assert_array_equal(rig.probe.depth(image(RAW), stamp), expected().depth)

@@ -2,11 +2,25 @@
 
 import argparse
 
-from synlf_core.cli import calibrate_grid
+from synlf_core.cli import (
+    calibrate_board,
+    calibrate_datasheet,
+    calibrate_depth,
+    calibrate_grid,
+    calibrate_hand_eye,
+    calibrate_print,
+)
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("calibrate", help="make or update a camera's calibration")
     steps = parser.add_subparsers(required=True, metavar="STEP")
-    for module in (calibrate_grid,):
+    for module in (
+        calibrate_grid,
+        calibrate_print,
+        calibrate_board,
+        calibrate_depth,
+        calibrate_datasheet,
+        calibrate_hand_eye,
+    ):
         module.add_parser(steps)

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from synlf_core.cli.calibrate_options import non_negative, picture_beside
+from synlf_core.cli.calibrate_options import non_negative
+from synlf_core.cli.calibrate_results import picture_beside
 from synlf_core.errors import SynLFError, naming
 
 if TYPE_CHECKING:

@@ -53,7 +53,7 @@ def fit_lenslets(
         Lattice(grid, sensor),
         grid_fit.residual_px,
         offsets,
-        saturated=bool(np.mean(white[::3, ::3] >= sensor.white_level) > MAX_SATURATED_SHARE),
+        saturated=bool(np.mean(white[::3, ::3] >= 0.99 * sensor.white_level) > MAX_SATURATED_SHARE),
     )
 
 

@@ -1,10 +1,12 @@
 """The pictures by which a user checks a calibration."""
 
+import io
 from itertools import product
 
 import cv2
 import numpy as np
 
+from synlf_core.fitting.depth_model import DepthFit
 from synlf_core.lenslet.lattice import Lattice
 
 PANEL_PX = 400
@@ -25,6 +27,24 @@ def centres_picture(image: np.ndarray, lattice: Lattice) -> np.ndarray:
             cv2.drawMarker(panel, (round(x), round(y)), (255, 0, 0), cv2.MARKER_CROSS, 12)
         panels.append(panel)
     return contact_sheet(np.array(panels), columns=3)
+
+
+def error_plot(fit: DepthFit) -> bytes:
+    """A PNG of the expected error over the working range, with the errors that it rests on."""
+    from matplotlib.figure import Figure  # slow to import, and only this needs it
+
+    assert fit.calibration.depth
+    distances_m, errors_m = np.array([(capture.distance_m, capture.error_m) for capture in fit.held_out]).T
+    range_m = np.linspace(fit.calibration.depth.min_m, fit.calibration.depth.max_m, 100)
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.add_subplot(xlabel="distance (m)", ylabel="mean depth error (mm)", title="Error of the calibration")
+    axes.axvspan(distances_m.min(), distances_m.max(), color="0.93", label="distances captured")
+    axes.plot(range_m, 1000 * fit.expected_error_m(range_m), label="expected")
+    axes.plot(distances_m, 1000 * errors_m, "o", label="captures left out of the fit")
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
 
 
 def contact_sheet(images: np.ndarray, columns: int) -> np.ndarray:

@@ -15,8 +15,9 @@ from synlf_core.errors import SynLFError
 from synlf_core.lenslet import radiometry
 from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
-from synlf_core.lenslet.resampling import lens_of, resampling_table, view_size
-from synlf_core.lightfield import LightField, Offset
+from synlf_core.lenslet.resampling import lens_of, resampling_table
+from synlf_core.lenslet.sampling import sample, sample_mosaic
+from synlf_core.lightfield import CENTRE, LightField, Offset
 
 # On the CPU a frame is worked in pieces that stay in the cache. A GPU takes it whole.
 CPU_STRIP_PIXELS = 500_000
@@ -43,7 +44,7 @@ class LensletDecoder:
         lattice = Lattice.of(calibration)
         grid, sensor = lattice.grid, lattice.sensor
         self.device = torch.device(device)
-        self.size = view_size(grid, sensor)
+        self.size = lattice.view_size
         self._grid, self._sensor, self._basis = grid, sensor, _basis_of(calibration)
 
         white, dark = calibration.white, calibration.dark
@@ -75,33 +76,14 @@ class LensletDecoder:
 
         `raw` is uint8 or uint16: (row, column), or (row, column, 3) for RGB.
         """
-        offsets = tuple(offsets)
-        frame = radiometry.channels_first(self._checked(raw, bayer).to(self.device, non_blocking=True))
-        bayer = (bayer or self._sensor.bayer) if len(frame) == 1 else None
-        channels = 3 if colour and (bayer or len(frame) == 3) else 1
-        places = self._places_of(offsets)
-        passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
+        return self._decode(raw, bayer, (tuple(offsets), colour))[0]
 
-        samples = self._empty(len(self._centres), len(offsets), channels)
-        for strip in self._strips:
-            light = self._light(frame, strip.rows)
-            if channels == 1:
-                light = radiometry.grey(light)
-            elif bayer:
-                light = radiometry.split_mosaic(light, bayer)
-            corner = complex(passes / 2, strip.rows.start + passes / 2)
-            centres = self._centres[strip.lenslets] - corner
-            samples[strip.lenslets] = _sample(radiometry.smooth(light, passes), centres, places).permute(2, 0, 1)
-
-        scale = radiometry.sensor_units(frame.dtype, self._sensor) / (self._sensor.white_level - self._black_level)
-        views = self._empty(len(offsets) * channels, len(self._taps))
-        step = CPU_VIEW_PIXELS if self.device.type == "cpu" else len(self._taps)
-        for taps, weights, part in zip(
-            self._taps.split(step), self._weights.split(step), views.split(step, dim=1), strict=True
-        ):
-            mixed = F.embedding_bag(taps, samples.flatten(1), per_sample_weights=weights, mode="sum")
-            part.copy_(mixed.mul_(scale).clamp_(max=1).T)
-        return LightField(views.view(len(offsets), channels, *self.size), offsets)
+    def decode_with_centre(
+        self, raw: np.ndarray | Tensor, offsets: Sequence[Offset], bayer: str | None = None
+    ) -> tuple[LightField, Tensor]:
+        """Grey views, and the centre view (channel, row, column) in colour if there is any, for one frame's work."""
+        grey, centre = self._decode(raw, bayer, (tuple(offsets), False), ((CENTRE,), True))
+        return grey, centre.views[0]
 
     def exposure(self, raw: np.ndarray | Tensor) -> Tensor:
         """(rows, columns): the centre view's level before devignetting, 0 at black and 1 where the sensor clips."""
@@ -114,6 +96,42 @@ class LensletDecoder:
         block = torch.stack([pixels[step:].squeeze(1).index_select(0, self._middles) for step in steps])
         level = block.view(frame.dtype).float().mean(0).view(*self.size, -1).mean(-1)
         return (level * scale - self._black_level) / (self._sensor.white_level - self._black_level)
+
+    def _decode(
+        self, raw: np.ndarray | Tensor, bayer: str | None, *wanted: tuple[tuple[Offset, ...], bool]
+    ) -> list[LightField]:
+        """A light field for each (offsets, colour), from one pass over the frame."""
+        frame = radiometry.channels_first(self._checked(raw, bayer).to(self.device, non_blocking=True))
+        bayer = (bayer or self._sensor.bayer) if len(frame) == 1 else None
+        colours = 3 if bayer else len(frame)
+        passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
+        places = [self._places_of(offsets) for offsets, _ in wanted]
+        tables = [self._empty(len(self._centres), len(offsets), colours if colour else 1) for offsets, colour in wanted]
+        for strip in self._strips:
+            light = self._light(frame, strip.rows)
+            centres = self._centres[strip.lenslets] - complex(0, strip.rows.start)
+            for table, where in zip(tables, places, strict=True):
+                if bayer and table.shape[2] == 3:
+                    samples = sample_mosaic(light, centres, where, bayer)
+                else:
+                    samples = sample(light if table.shape[2] == 3 else radiometry.grey(light), centres, where, passes)
+                table[strip.lenslets] = samples.permute(2, 0, 1)
+        scale = radiometry.sensor_units(frame.dtype, self._sensor) / (self._sensor.white_level - self._black_level)
+        return [
+            LightField(self._views(table, scale), offsets) for table, (offsets, _) in zip(tables, wanted, strict=True)
+        ]
+
+    def _views(self, table: Tensor, scale: float) -> Tensor:
+        """From (lenslet, view, channel) to (view, channel, row, column)."""
+        samples = table.flatten(1)
+        views = self._empty(samples.shape[1], len(self._taps))
+        step = CPU_VIEW_PIXELS if self.device.type == "cpu" else len(self._taps)
+        for taps, weights, part in zip(
+            self._taps.split(step), self._weights.split(step), views.split(step, dim=1), strict=True
+        ):
+            mixed = F.embedding_bag(taps, samples, per_sample_weights=weights, mode="sum")
+            part.copy_(mixed.mul_(scale).clamp_(max=1).T)
+        return views.view(*table.shape[1:], *self.size)
 
     def _light(self, frame: Tensor, rows: slice) -> Tensor:
         """Some rows as float32, with black subtracted and vignetting taken out."""
@@ -149,6 +167,11 @@ class LensletDecoder:
             raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
         if isinstance(raw, Tensor):
             return raw
+        if 255 < sensor.white_level < (peak := int(raw[::37, ::37].max())):
+            raise SynLFError(
+                f"The frame's values reach {peak}, but the calibration's sensor.white_level is {sensor.white_level}. "
+                "Keep the camera's pixel format as it was, or run `synlf calibrate grid` again with --bits."
+            )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a message's buffer is read-only, and we only read it
             return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
@@ -181,18 +204,6 @@ class LensletDecoder:
         if self.device.type == "cpu":  # NumPy asks for huge pages, which spares most of the page faults
             return torch.from_numpy(np.empty(shape, np.float32))
         return torch.empty(shape, device=self.device)
-
-
-def _sample(light: Tensor, centres: Tensor, places: Tensor) -> Tensor:
-    """(view, channel, lenslet): `light` (channel, y, x) at each centre plus each place, bilinearly."""
-
-    def scaled(points: Tensor) -> Tensor:
-        return torch.complex(points.real * (2 / (light.shape[2] - 1)), points.imag * (2 / (light.shape[1] - 1)))
-
-    points = torch.view_as_real(scaled(centres) + (scaled(places)[:, None] - (1 + 1j)))
-    # The views are the batch, because that is what grid_sample spreads over the CPU's cores.
-    batch = light.expand(len(places), -1, -1, -1)
-    return F.grid_sample(batch, points[:, None], padding_mode="border", align_corners=True)[:, :, 0]
 
 
 def _basis_of(calibration: Calibration) -> Calibration:

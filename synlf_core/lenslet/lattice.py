@@ -33,6 +33,11 @@ class Lattice:
         angles = np.radians(self.grid.rotation_deg + np.array([0, 60 if self.grid.layout == "hex" else 90]))
         return self.grid.pitch_px * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
 
+    @property
+    def view_size(self) -> tuple[int, int]:
+        """(rows, columns): pixels one pitch wide, about the sensor's centre."""
+        return round(self.sensor.height_px / self.grid.pitch_px), round(self.sensor.width_px / self.grid.pitch_px)
+
     def to_sensor(self, indices: np.ndarray) -> np.ndarray:
         regular = indices @ self.basis + self.grid.origin_px
         return regular + self._distortion(regular)

@@ -1,4 +1,4 @@
-"""From sensor values to light: subtract black, divide by white, then demosaic. Strips are (channel, y, x)."""
+"""From sensor values to light: subtract black, then divide by white. Strips are (channel, y, x)."""
 
 import numpy as np
 import torch
@@ -16,23 +16,6 @@ def channels_first(image: Tensor) -> Tensor:
 def grey(strip: Tensor) -> Tensor:
     """(R + 2G + B) / 4, which is also what smoothing makes of a Bayer mosaic."""
     return strip if len(strip) == 1 else torch.add(strip[0], strip[1], alpha=2).add_(strip[2]).mul_(0.25)[None]
-
-
-def smooth(strip: Tensor, passes: int) -> Tensor:
-    """Average 2x2 pixels, `passes` times. Each pass loses a row and a column, and so shifts by half a pixel."""
-    for _ in range(passes):
-        strip = strip[:, 1:] + strip[:, :-1]
-        strip = strip[..., 1:] + strip[..., :-1]
-    return strip.mul_(0.25**passes) if passes else strip
-
-
-def split_mosaic(strip: Tensor, bayer: str) -> Tensor:
-    """RGB planes with gaps, weighted so that `smooth` fills them. The strip starts on an even row."""
-    planes = strip.new_zeros(3, *strip.shape[1:])
-    for site, colour in enumerate(bayer):
-        y, x = divmod(site, 2)
-        planes["rgb".index(colour), y::2, x::2] = strip[0, y::2, x::2] * (2 if colour == "g" else 4)
-    return planes
 
 
 def gain_map(white: np.ndarray, black: np.ndarray | float) -> Tensor:

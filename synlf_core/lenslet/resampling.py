@@ -4,14 +4,9 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from synlf_core.calibration import Camera, Grid, Sensor
+from synlf_core.calibration import Camera
 from synlf_core.errors import SynLFError
 from synlf_core.lenslet.lattice import Lattice
-
-
-def view_size(grid: Grid, sensor: Sensor) -> tuple[int, int]:
-    """(rows, columns): pixels one pitch wide, about the sensor's centre."""
-    return round(sensor.height_px / grid.pitch_px), round(sensor.width_px / grid.pitch_px)
 
 
 def camera_matrix(camera: Camera, zoom: float = 1.0) -> np.ndarray:
@@ -42,7 +37,7 @@ def resampling_table(lattice: Lattice, camera: Camera | None) -> tuple[np.ndarra
     block = lattice.covering_indices()
     centres_px = lattice.to_sensor(block)
     whole = lattice.is_whole(centres_px)
-    rows, columns = view_size(grid, sensor)
+    rows, columns = lattice.view_size
     if min(rows, columns) < 4 or not whole.any():
         raise SynLFError("The calibration's grid has too few lenslets on the sensor. Run `synlf calibrate grid` again.")
     # At the sensor's edge the nearest whole lenslet stands in for a cut one.

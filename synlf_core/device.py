@@ -3,10 +3,13 @@
 import ctypes
 import platform
 import time
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from synlf_core.errors import SynLFError
 
@@ -36,6 +39,18 @@ def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    return values.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else values
+
+
+def download(tensors: Sequence[Tensor]) -> list[np.ndarray]:
+    """With one wait for them all."""
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    if tensors[0].is_cuda:
+        torch.cuda.current_stream(tensors[0].device).synchronize()
+    return [copy.numpy() for copy in copies]
+
+
 class Stopwatch:
     """Times stages without making the host wait for a GPU between them."""
 
@@ -46,7 +61,9 @@ class Stopwatch:
 
     def lap(self, stage: str) -> None:
         if self.device.type == "cuda":
-            self.marks[stage] = torch.cuda.current_stream(self.device).record_event(torch.cuda.Event(True))
+            self.marks[stage] = torch.cuda.current_stream(self.device).record_event(
+                torch.cuda.Event(enable_timing=True)
+            )
         else:
             self.marks[stage] = time.perf_counter()
 

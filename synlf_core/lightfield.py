@@ -11,6 +11,7 @@ Offset = tuple[int, int]
 """A view's place (u, v) in the aperture: u to the right, v down, in view steps from the centre."""
 
 CENTRE: Offset = (0, 0)
+PAPER_VIEWS: tuple[Offset, ...] = (CENTRE, (-2, 0), (-1, 0), (1, 0), (2, 0), (0, -2), (0, -1), (0, 1), (0, 2))
 MIN_VIEW_SIDE = 16
 MAX_VIEW_PIXELS = 10_000_000
 
@@ -41,4 +42,6 @@ class LightField:
         return self.views[self.offsets.index(offset)]
 
     def select(self, offsets: Sequence[Offset]) -> "LightField":
+        if tuple(offsets) == self.offsets:
+            return self
         return LightField(self.views[[self.offsets.index(offset) for offset in offsets]], tuple(offsets))

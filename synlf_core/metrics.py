@@ -15,7 +15,7 @@ def disparity_scores(disparity: np.ndarray, truth: np.ndarray) -> dict[str, floa
     return {
         "mae": float(error.mean()),
         "mse_x100": float(100 * np.square(error).mean()),
-        "badpix_0.07": float(100 * (~(error <= BAD_PIXEL_PX)).mean()),
+        **{f"badpix_{limit}": float(100 * (~(error <= limit)).mean()) for limit in (BAD_PIXEL_PX, 0.03, 0.01)},
     }
 
 

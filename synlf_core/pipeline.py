@@ -1,6 +1,6 @@
 """From a raw frame to metric depth. The command line, the node and the bag tool all call this."""
 
-import math
+import threading
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from synlf_core import stages
 from synlf_core.calibration import Calibration, Depth, field_curvature, load_calibration
-from synlf_core.device import Stopwatch, choose_device, fast_precision
+from synlf_core.device import Stopwatch, choose_device, download, upload
 from synlf_core.errors import SynLFError, naming
-from synlf_core.filters import flying_pixels, mark_out_of_range, speckles
-from synlf_core.geometry.depth import depth_from_disparity, disparity_from_depth
+from synlf_core.filters import speckles
+from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lenslet import LensletDecoder
-from synlf_core.lightfield import CENTRE, LightField, Offset, check_view_size
+from synlf_core.lightfield import LightField, Offset, check_view_size
+from synlf_core.replay import Replay
 from synlf_core.result import DepthResult
 from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import load_model
@@ -59,11 +61,12 @@ class DepthPipeline:
         self.calibration, self.model, self.disparity_range = calibration, model, disparity_range
         self.device = next(model.parameters()).device
         self.decoder = decoder or (LensletDecoder(calibration, self.device) if calibration.grid else None)
+        self.offsets = choose_views(self.decoder.offsets, model.config) if self.decoder else ()
         if self.decoder:  # refuse a calibration now, rather than each frame later
             check_view_size(*self.decoder.size, source="the grid")
-            self._search_range(
-                choose_views(self.decoder.offsets), _curvature(calibration.depth, *self.decoder.size, self.device)
-            )
+            self.search_range(self.offsets, self.decoder.size)
+        self._decode, self._network, self._finish = Replay(stages.decode), Replay(stages.network), Replay(stages.finish)
+        self._one_at_a_time = threading.Lock()  # replays share their buffers
 
     @classmethod
     def load(
@@ -93,54 +96,47 @@ class DepthPipeline:
         """`raw` is a mono, Bayer or RGB lenslet image. `bayer` is its pattern, where the source names one."""
         if self.decoder is None:
             raise SynLFError("a raw frame needs a calibration with a grid. Make one with `synlf calibrate grid`.")
-        watch = Stopwatch(self.device)
-        grey = self.decoder.decode(raw, choose_views(self.decoder.offsets), bayer=bayer)
-        centre = self.decoder.decode(raw, [CENTRE], colour=True, bayer=bayer).views[0]
-        watch.lap("decode")
-        return self._estimate(grey.views[:, 0], grey.offsets, centre, settings, watch)
+        with self._one_at_a_time:
+            watch = Stopwatch(self.device)
+            frame = upload(self.decoder._checked(raw, bayer), self.device)
+            decoded = self._decode(frame, self.decoder, self.offsets, bayer)
+            watch.lap("decode")
+            return self._estimate(decoded, self.offsets, settings, watch)
 
     @torch.inference_mode()
     def from_views(self, light_field: LightField, settings: DepthSettings = DEFAULT_SETTINGS) -> DepthResult:
         """For a light field that is already decoded and rectified."""
         check_view_size(light_field.views.shape[2], light_field.views.shape[3], source="the light field")
-        watch = Stopwatch(self.device)
-        chosen = light_field.select(choose_views(light_field.offsets))
-        views = chosen.views.to(self.device)
-        return self._estimate(views.mean(1), chosen.offsets, views[0], settings, watch)
+        chosen = light_field.select(choose_views(light_field.offsets, self.model.config))
+        with self._one_at_a_time:
+            watch = Stopwatch(self.device)
+            views = chosen.views.to(self.device)
+            grey = views.mean(1)
+            return self._estimate(stages.Decoded(grey, views[0], grey[0]), chosen.offsets, settings, watch)
 
     def _estimate(
-        self, views: Tensor, offsets: tuple[Offset, ...], centre: Tensor, settings: DepthSettings, watch: Stopwatch
+        self, decoded: stages.Decoded, offsets: tuple[Offset, ...], settings: DepthSettings, watch: Stopwatch
     ) -> DepthResult:
-        curvature = _curvature(self.calibration.depth, views.shape[1], views.shape[2], self.device)
-        with fast_precision(self.device):
-            prediction = self.model(views[None], offsets, self._search_range(offsets, curvature), settings.iterations)
-        disparity, confidence = prediction.disparity[0] - curvature.values, prediction.confidence[0]
+        views, centre, level = decoded
+        metric, size = self.calibration.depth, (views.shape[1], views.shape[2])
+        search = self.search_range(offsets, size)
+        prediction = self._network(views, centre, self.model, offsets, search, settings.iterations)
         watch.lap("network")
 
-        image = (centre * 255 + 0.5).clamp_(0, 255).byte().expand(3, -1, -1).permute(1, 2, 0)
-        depth = self._depth(disparity, confidence, max(map(radius, offsets)), settings)
-        maps = [values.contiguous().cpu().numpy() for values in (disparity, confidence, image)]
+        curvature, reach = _curvature(metric, *size, self.device).values, max(map(radius, offsets))
+        maps = self._finish(*prediction, centre, level, curvature, reach, metric, settings)
+        disparity, confidence, image, *metric_maps = download(maps)
+        depth_m = None
+        if metric_maps:
+            depth_m, fixed_shift = metric_maps
+            np.putmask(depth_m, speckles(fixed_shift, settings.speckle_area_px), np.nan)
         watch.lap("filter")
-        return DepthResult(maps[0], maps[1], maps[2], depth, self.calibration.camera, watch.seconds())
+        return DepthResult(disparity, confidence, image, depth_m, self.calibration.camera, watch.seconds())
 
-    def _depth(self, disparity: Tensor, confidence: Tensor, reach: int, settings: DepthSettings) -> np.ndarray | None:
-        metric = self.calibration.depth
-        if metric is None:
-            return None
-        shift_px = disparity * reach
-        known = confidence >= settings.min_confidence
-        if settings.flying_pixel_px:
-            known &= ~flying_pixels(shift_px, settings.flying_pixel_px)
-        depth_m = mark_out_of_range(
-            depth_from_disparity(disparity, metric.alpha, metric.beta),
-            max(metric.min_m, settings.min_depth_m),
-            min(metric.max_m, settings.max_depth_m),
-        )
-        unknown = speckles(torch.where(known, shift_px, math.nan).cpu().numpy(), settings.speckle_area_px)
-        return np.where(unknown, np.float32("nan"), depth_m.cpu().numpy())
-
-    def _search_range(self, offsets: tuple[Offset, ...], curvature: Curvature) -> tuple[float, float]:
+    def search_range(self, offsets: tuple[Offset, ...], size: tuple[int, int]) -> tuple[float, float]:
+        """The disparities to search in views of this size, in pixels per view step."""
         reach, metric = max(map(radius, offsets)), self.calibration.depth
+        curvature = _curvature(metric, *size, self.device)
         if self.disparity_range:
             low, high = self.disparity_range
         elif metric:

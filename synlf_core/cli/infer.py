@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from synlf_core.cli.options import add_fields, add_model, from_fields
+from synlf_core.cli.options import add_disparity_range, add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
 from synlf_core.settings import DepthSettings
 
@@ -21,13 +21,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("input", type=Path, help="a raw lenslet image, a folder of views or a TIFF stack")
     parser.add_argument("--calibration", type=Path, help="needed for a raw image, and for metric depth")
     parser.add_argument("--out", type=Path, required=True, help="folder for the results")
-    parser.add_argument(
-        "--disparity-range",
-        type=float,
-        nargs=2,
-        metavar=("LOW", "HIGH"),
-        help="pixels per view step to search (default: the working range, or 16 px in the outermost view)",
-    )
+    add_disparity_range(parser, default="the working range, or 16 px in the outermost view")
     parser.add_argument(
         "--view-axes",
         choices=VIEW_AXES,
@@ -63,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     else:
         stored = stored.turned(*VIEW_AXES[args.view_axes or "right,down"])
         with naming(args.input):
-            chosen = choose_views(stored.readers)
+            chosen = choose_views(stored.readers, pipeline.model.config)
         if args.view_axes is None:
             axes = true_view_axes(*stored.read([(-1, 0), (1, 0), (0, -1), (0, 1)]).views.mean(1))
             if axes != UPRIGHT:

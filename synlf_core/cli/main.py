@@ -16,7 +16,10 @@ COMMANDS: tuple[str, ...] = (
     "decode",
     "view",
     "fuse",
+    "synthesize",
     "train",
+    "eval",
+    "bench",
 )
 
 

@@ -19,6 +19,16 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     add_device(parser)
 
 
+def add_disparity_range(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--disparity-range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help=f"pixels per view step to search (default: {default})",
+    )
+
+
 def _flag(field_name: str) -> str:
     return "--" + field_name.replace("_", "-")
 

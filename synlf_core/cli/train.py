@@ -17,7 +17,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from synlf_core.device import choose_device
+    from synlf_core.training.processes import process_group, rank
     from synlf_core.training.trainer import Trainer
 
-    best = Trainer(from_fields(args, TrainingConfig), args.out, choose_device(args.device)).run()
-    print(f"The best model is {best}. Use it with --model.")
+    config = from_fields(args, TrainingConfig)
+    with process_group(choose_device(args.device)) as device:
+        best = Trainer(config, args.out, device).run()
+        if rank() == 0:
+            print(f"The best model is {best}. Use it with --model.")

@@ -1,6 +1,8 @@
 """Filters over the last two axes, from slices: on a CPU that is several times faster than torch's pooling."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -12,10 +14,14 @@ def pad_edges(image: Tensor, width: int) -> Tensor:
     return padded.view(*image.shape[:-2], *padded.shape[-2:])
 
 
+def shrink(image: Tensor, factor: int) -> Tensor:
+    """The mean of each square block. Both sides must be multiples of `factor`."""
+    rows = reduce(torch.add, (image[..., start::factor, :] for start in range(factor)))
+    return reduce(torch.add, (rows[..., start::factor] for start in range(factor))) / factor**2
+
+
 def halve(image: Tensor) -> Tensor:
-    """The mean of each 2x2 block. Both sides must be even."""
-    rows = image[..., 0::2, :] + image[..., 1::2, :]
-    return (rows[..., 0::2] + rows[..., 1::2]).mul_(0.25)
+    return shrink(image, 2)
 
 
 def enlarge(image: Tensor, factor: int) -> Tensor:
@@ -46,10 +52,13 @@ def gaussian_blur(image: Tensor, sigma_px: float) -> Tensor:
 
 def dilate(image: Tensor, radius: int) -> Tensor:
     """The maximum of each square neighbourhood."""
-    result = pad_edges(image, radius)
-    for _ in range(radius):
-        result = result[..., :-2, :].maximum(result[..., 1:-1, :]).maximum(result[..., 2:, :])
-        result = result[..., :-2].maximum(result[..., 1:-1]).maximum(result[..., 2:])
+    result, reached = pad_edges(image, radius), 0
+    while reached < radius:  # three windows side by side make one of three times the width
+        step = min(2 * reached + 1, radius - reached)
+        for axis in (-2, -1):
+            size = result.shape[axis] - 2 * step
+            result = reduce(torch.maximum, [result.narrow(axis, start, size) for start in (0, step, 2 * step)])
+        reached += step
     return result
 
 
@@ -71,6 +80,17 @@ def to_phases(image: Tensor) -> Tensor:
     return torch.stack([image[..., row::2, column::2] for row in (0, 1) for column in (0, 1)], -3)
 
 
+def shifted_phases(image: Tensor, shifts: Sequence[tuple[int, int]]) -> list[Tensor]:
+    """For each (x, y) of up to two pixels, the phases of the image as read that far off, with its edges repeated."""
+    rows, columns = (side // 2 for side in image.shape[-2:])
+    padded = to_phases(pad_edges(image, 2))
+
+    def phase(x: int, y: int) -> Tensor:
+        return padded[..., 2 * (y % 2) + x % 2, :, :].narrow(-2, 1 + y // 2, rows).narrow(-1, 1 + x // 2, columns)
+
+    return [torch.stack([phase(x + column, y + row) for row in (0, 1) for column in (0, 1)], -3) for x, y in shifts]
+
+
 def from_phases(phases: Tensor) -> Tensor:
     """The inverse of `to_phases`."""
     return F.pixel_shuffle(phases, 2).squeeze(-3)
@@ -85,8 +105,8 @@ def halve_disparity(disparity: Tensor) -> Tensor:
     return torch.where((typical - mean).abs() < 0.04, mean, typical).squeeze(-3)
 
 
-def double_disparity(disparity: Tensor) -> Tensor:
-    """(batch, row, column) at twice the size: bilinear on surfaces, and nearest across edges."""
-    smooth = enlarge(disparity[:, None], 2)[:, 0]
-    sharp = F.interpolate(disparity[:, None], scale_factor=2)[:, 0]
+def enlarge_disparity(disparity: Tensor, factor: int = 2) -> Tensor:
+    """(batch, row, column), enlarged: bilinear on surfaces, and nearest across edges."""
+    smooth = enlarge(disparity[:, None], factor)[:, 0]
+    sharp = F.interpolate(disparity[:, None], scale_factor=factor)[:, 0]
     return torch.where((smooth - sharp).abs() < 0.1, smooth, sharp)

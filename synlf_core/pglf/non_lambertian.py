@@ -11,7 +11,7 @@ from synlf_core.pglf.splatting import fetch
 
 def recessed_patches(rng: np.random.Generator, disparity: Tensor) -> Tensor:
     """(row, column): how far behind the surface a few small patches seem to lie, as in glass or a mirror."""
-    x, y = pixel_grid(*disparity.shape, disparity.device)
+    x, y = pixel_grid(disparity.shape[0], disparity.shape[1], disparity.device)
     recess = torch.zeros_like(disparity)
     for _ in range(rng.integers(1, 4)):
         row, column = (int(rng.integers(size)) for size in disparity.shape)
@@ -22,9 +22,11 @@ def recessed_patches(rng: np.random.Generator, disparity: Tensor) -> Tensor:
     return recess
 
 
-def add_gloss(rng: np.random.Generator, views: Tensor, view_disparity: Tensor, offsets: Tensor) -> Tensor:
+def add_gloss(
+    rng: np.random.Generator, views: Tensor, view_disparity: Tensor, disparity: Tensor, offsets: Tensor
+) -> Tensor:
     """Lay sheen and highlights, which slide over the surface from view to view, on the near or the far things."""
-    border = view_disparity[0].flatten()[int(rng.integers(view_disparity[0].numel()))]
+    border = disparity.flatten()[int(rng.integers(disparity.numel()))]
     side = rng.choice([1.0, -1.0, 0.0], p=[0.45, 0.15, 0.4])
     glossy = ((view_disparity - border) * float(4 * side) + 1).clamp(0, 1)[:, None]
 
@@ -33,5 +35,5 @@ def add_gloss(rng: np.random.Generator, views: Tensor, view_disparity: Tensor, o
     reflection = (sheen + glints * log_uniform(rng, 0.1, 2)).exp()
     behind = log_uniform(rng, 0.3, 4) * (1 if rng.random() < 0.8 else -0.5)
     behind_px = behind * (1 + 0.4 * smooth_noise_like(rng, views, 40))
-    moving = fetch(reflection[None], view_disparity - behind_px, offsets)
+    moving = fetch(reflection[None, None], (view_disparity - behind_px)[None], offsets)[0]
     return views * (1 + glossy * (moving - 1))

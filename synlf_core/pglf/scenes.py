@@ -44,14 +44,19 @@ def _outline(rng: np.random.Generator, size: int) -> np.ndarray:
         cv2.rectangle(mask, (centre - reach).astype(int), (centre + reach * rng.random(2)).astype(int), 1, -1)
     elif kind < 0.93:
         along = np.linspace(-1, 1, 24)[:, None]
-        direction, width = rng.normal(0, 0.4 * size, 2), round(log_uniform(rng, 2, 30))
-        for _ in range(rng.integers(1, 4)):
+        direction, width = rng.normal(0, 0.4 * size, 2), round(log_uniform(rng, 3, 45))
+        for _ in range(rng.integers(1, 5)):
             bend = rng.normal(0, 0.15 * size, 2) * (rng.random() < 0.4)
-            path = centre + rng.normal(0, 25, 2) + along * (direction + rng.normal(0, 25, 2)) + along**2 * bend
+            path = (
+                centre
+                + rng.normal(0, 0.1 * size, 2)
+                + along * (direction + rng.normal(0, 0.1 * size, 2))
+                + along**2 * bend
+            )
             cv2.polylines(mask, [(16 * path).astype(np.int32)], False, 1, width, shift=4)
     else:
         cv2.circle(mask, centre.astype(int), int(1.5 * reach), 1, -1)
-        mask &= smooth_noise(rng, size, size, log_uniform(rng, 12, 50)) > rng.uniform(-0.8, 0.6)
+        mask &= smooth_noise(rng, size, size, log_uniform(rng, 18, 75)) > rng.uniform(-0.8, 0.6)
     return mask
 
 
@@ -61,8 +66,20 @@ def _dome(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     rounding = min(float(inside.max()), len(mask) / 2) * rng.uniform(0.3, 1)
     inside = np.minimum(inside, rounding)
     height = np.sqrt(inside * (2 * rounding - inside))
-    core = cv2.blur(cv2.blur(height, (9, 9)), (9, 9))  # smooths the distance transform's ridges
-    return height + (core - height) * np.minimum(inside / 10, 1)
+    core = cv2.blur(cv2.blur(height, (13, 13)), (13, 13))  # smooths the distance transform's ridges
+    return height + (core - height) * np.minimum(inside / 15, 1)
+
+
+def _rims(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Gains for bevels and side faces: narrow bands inside the outline, easily mistaken for background."""
+    gain = np.ones(mask.shape, np.float32)
+    for _ in range(rng.integers(1, 4)):
+        reach = log_uniform(rng, 1.5, 14)
+        shift = np.array([[1, 0, rng.normal(0, reach)], [0, 1, rng.normal(0, reach)]])
+        face = cv2.warpAffine(mask.astype(np.float32), shift, mask.shape, borderMode=cv2.BORDER_REPLICATE)
+        face = cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.3, 3))
+        gain *= np.exp((1 - face) * rng.normal(-0.3, 0.6))
+    return gain
 
 
 def _shading(height_px: np.ndarray, light: np.ndarray, ambient: float) -> np.ndarray:
@@ -91,7 +108,7 @@ def random_scene(rng: np.random.Generator, size: int, photos: Sequence[np.ndarra
             if rng.random() < 0.65:
                 relief += _dome(mask, rng)
         if rng.random() < 0.4:
-            scale = log_uniform(rng, 10, 90)
+            scale = log_uniform(rng, 15, 135)
             bumps = smooth_noise(rng, size, size, scale)
             relief += (np.abs(bumps) if rng.random() < 0.4 else bumps) * (scale * rng.uniform(0.05, 0.4))
         surface = surface + relief * (log_uniform(rng, 0.15, 1.0) / size)
@@ -100,13 +117,15 @@ def random_scene(rng: np.random.Generator, size: int, photos: Sequence[np.ndarra
         else:
             texture = np.rot90(texture)
         visible = (mask > 0) & (surface > nearness)
-        shaded = texture * (_shading(relief, light, ambient) * rng.uniform(0.7, 1.1))[..., None]
-        cv2.copyTo(shaded, visible.view(np.uint8), image)
+        shading = _shading(relief, light, ambient) * rng.uniform(0.7, 1.1)
+        if index >= walls and rng.random() < 0.5:
+            shading *= _rims(mask, rng)
+        cv2.copyTo(texture * shading[..., None], visible.view(np.uint8), image)
         np.copyto(nearness, surface, where=visible)
 
     # Soft shadows beside nearer things, and pools of light: edges in the image that are none in depth.
-    spread = 2 * int(log_uniform(rng, 3, 25)) + 1
+    spread = 2 * int(log_uniform(rng, 10, 50)) + 1
     overhang = np.roll(cv2.blur(nearness, (spread, spread)), rng.integers(-spread, spread, 2) // 2, (0, 1)) - nearness
-    lighting = 1 - rng.uniform(0, 0.7) * np.clip(overhang * 6, 0, 1)
-    lighting *= 1 + rng.uniform(0, 0.7) ** 2 * np.tanh(log_uniform(rng, 0.5, 15) * smooth_noise(rng, size, size, 150))
+    lighting = 1 - max(rng.uniform(-0.7, 0.7), 0) * np.clip(overhang * 6, 0, 1)
+    lighting *= 1 + rng.uniform(0, 0.7) ** 2 * np.tanh(log_uniform(rng, 0.5, 15) * smooth_noise(rng, size, size, 220))
     return RgbdFrame(image * lighting[..., None], 1 / (0.7 + np.maximum(nearness, -0.65)))

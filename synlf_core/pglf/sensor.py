@@ -9,20 +9,26 @@ from synlf_core.pglf.random_fields import log_uniform
 
 
 def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:
-    """Linear (view, row, column) views as a random camera records them, from 0 to 1."""
+    """Linear (plane, row, column) views or colour channels as a random camera records them, from 0 to 1."""
     generator = torch.Generator(views.device).manual_seed(int(rng.integers(2**62)))
 
     def noise(*shape: int) -> Tensor:
         return torch.randn(shape, generator=generator, device=views.device)
 
-    rough = rng.random() < 0.35  # a small, real camera, against a render or a good one in good light
+    rough = rng.random() < 0.3  # a small, real camera, against a render or a good one in good light
     views = views * (log_uniform(rng, 0.06, 0.6) / views.mean().clamp(min=1e-4))
-    if rng.random() < (0.8 if rough else 0.3):
-        views = gaussian_blur(views, rng.uniform(0.3, 1.1 if rough else 0.6))
+    if rng.random() < (0.8 if rough else 0.6):
+        views = gaussian_blur(views, rng.uniform(0.3, 1.1 if rough else 0.55))
     if rng.random() < (0.8 if rough else 0.1):
         ramp = torch.linspace(-1, 1, views.shape[-1], device=views.device)
         unevenness = noise(len(views), 1, 1) + 0.4 * noise(len(views), 1, 1) * ramp
         views = views * (unevenness * log_uniform(rng, 0.003, 0.08 if rough else 0.02)).exp()
+
+    if rough and rng.random() < 0.4:  # each lenslet's own gain is in every view, like a texture at d = 0
+        views = views * (1 + noise(*views.shape[1:]) * log_uniform(rng, 0.002, 0.02))
+    if rough and rng.random() < 0.3:  # the lenslet grid beats against the pixel grid, with a phase for each view
+        y, x = (torch.arange(size, device=views.device) * rng.uniform(-np.pi, np.pi) for size in views.shape[1:])
+        views = views * (1 + torch.sin(x + y[:, None] + 4 * noise(len(views), 1, 1)) * log_uniform(rng, 0.005, 0.04))
 
     grain = noise(*views.shape)
     if rng.random() < (0.6 if rough else 0.1):  # demosaicing and resampling smear the noise

@@ -9,19 +9,21 @@ from synlf_core.geometry.resampling import dilate, erode
 
 
 def splat_disparity(disparity: Tensor, offsets: Tensor) -> Tensor:
-    """(view, row, column): the disparity that each view sees, and -inf where it sees what the centre doesn't."""
-    z_buffer = forward_project(disparity[None], offsets).z_buffer[0]
+    """(batch, view, row, column): the disparity that each view sees, and -inf where it sees what the centre doesn't."""
+    z_buffer = forward_project(disparity, offsets).z_buffer
     # A stretched surface cracks, and what lies behind shows through. Closing mends cracks, and keeps holes.
-    return erode(dilate(z_buffer, 1), 1)
+    mended = erode(dilate(z_buffer, 1), 1)
+    mended[:, offsets.abs().sum(1) == 0] = disparity[:, None]
+    return mended
 
 
-def fetch(image: Tensor, view_disparity: Tensor, offsets: Tensor) -> Tensor:
-    """(view, channel, row, column): a centre (channel, row, column) image as seen at each view's disparity.
+def fetch(images: Tensor, view_disparity: Tensor, offsets: Tensor) -> Tensor:
+    """(batch, view, channel, row, column): centre `images` as seen at each view's disparity.
 
     Only the disparity is splatted. Fetching the colours keeps their sub-pixel place without a splat's blur.
     """
-    positions = pixel_grid(*image.shape[-2:], image.device)
-    return sample_views(image.expand(1, len(offsets), -1, -1, -1), positions, view_disparity[None], -offsets)[0]
+    positions = pixel_grid(images.shape[2], images.shape[3], images.device)
+    return sample_views(images[:, None].expand(-1, len(offsets), -1, -1, -1), positions, view_disparity, -offsets)
 
 
 def mirror_background(known: Tensor, offsets: Tensor) -> Tensor:

@@ -1,21 +1,42 @@
 """The settings of a training run."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+Recipe = Literal["quick", "paper"]
+
 
 class TrainingConfig(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    steps: int = Field(24000, ge=1, description="optimiser steps")
-    batch_size: int = Field(4, ge=1, le=1024, description="crops a step")
-    crop_px: int = Field(80, ge=32, le=1024, multiple_of=16, description="side of a crop")
-    learning_rate: float = Field(3e-3, gt=0, description="at its peak")
-    seed: int = Field(0, ge=0, description="of the weights and the scenes")
-    validate_every: int = Field(1000, ge=1, description="steps between validations")
-    textures: Path | None = Field(None, description="folder of photographs for the procedural scenes' surfaces")
-    start_from: str | None = Field(None, description="model to fine-tune: a shipped name or a file")
-    defocus: bool = Field(True, description="synthesise defocus")
-    non_lambertian: bool = Field(True, description="synthesise gloss and recessed patches")
-    visibility: bool = Field(True, description="mask hidden views in the network")
+    preset: Literal["fast", "accurate", "paper"] | None = Field(
+        default=None, description="fast, accurate or paper (default: fast, or the network of --start-from)"
+    )
+    start_from: str | None = Field(default=None, description="model to fine-tune or to grow: a shipped name or a file")
+    recipe: Recipe | None = Field(
+        default=None, description="loss, optimiser and schedule: quick or paper (default: paper for that preset only)"
+    )
+    steps: int = Field(default=14000, ge=1, description="optimiser steps")
+    batch_size: int = Field(default=4, ge=1, le=1024, description="crops a step, in each process")
+    crop_px: int = Field(default=80, ge=32, le=1024, multiple_of=16, description="side of a crop")
+    learning_rate: float | None = Field(default=None, gt=0, description="at its peak (default: the recipe's)")
+    seed: int = Field(default=0, ge=0, description="of the weights and the scenes")
+    validate_every: int = Field(default=1000, ge=1, description="steps between validations")
+    workers: int = Field(default=0, ge=0, le=256, description="extra processes that read and draw RGB-D frames")
+    textures: Path | None = Field(default=None, description="folder of photographs for the procedural scenes")
+    rgbd: Path | None = Field(default=None, description="Hypersim, or a folder of RGB-D frames, to train on")
+    rgbd_share: float = Field(
+        default=0.7, gt=0, le=1, description="of the scenes, with --rgbd; the rest are procedural"
+    )
+    defocus: bool = Field(default=True, description="synthesise defocus")
+    non_lambertian: bool = Field(default=True, description="synthesise gloss and see-through patches")
+    visibility: bool = Field(default=True, description="mask hidden views in the network")
+    prior: str | None = Field(
+        default=None, description="Hugging Face name or folder of a frozen prior, or none (default: the preset's)"
+    )
+
+    @property
+    def chosen_recipe(self) -> Recipe:
+        return self.recipe or ("paper" if self.preset == "paper" else "quick")

@@ -14,12 +14,13 @@ GAMMA = 0.8
 
 
 def _disparity_loss(disparity: Tensor, truth: Tensor) -> Tensor:
-    """L1, and a logarithmic term that keeps small errors from drowning among those at edges."""
+    """L1, with a logarithmic term so that small errors still count, and a squared one against wild guesses."""
     error = (disparity - truth.nan_to_num()).abs() * truth.isfinite()
-    return (error + 0.25 * torch.log1p(error / 0.04)).mean()
+    squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=4)
+    return (error + 0.35 * torch.log1p(error / 0.04) + 0.25 * squared).mean((1, 2))
 
 
-def _confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
+def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
     """One logit answers for three tolerances, so that it ranks small errors as well as large ones."""
     error = (estimate.disparity.detach() - truth).abs()
     losses = [
@@ -36,17 +37,20 @@ def _search_loss(logits: Tensor, levels: range, truth: Tensor) -> Tensor:
     steps = torch.arange(levels.start, levels.stop, device=truth.device)[:, None, None]
     histogram = F.avg_pool2d((1 - (truth[:, None] - steps).abs()).clamp(min=0).nan_to_num(), 2)
     unknown = (1 - histogram.sum(1, keepdim=True)).clamp(min=0) / len(levels)
-    return F.cross_entropy(logits, histogram + unknown)
+    return F.cross_entropy(logits, histogram + unknown, reduction="none").mean((1, 2))
 
 
 def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
     """`truth` is (batch, row, column) in the network's units, and NaN where only the confidence is taught."""
     half = halve_disparity(truth)
-    loss = 0.25 * _search_loss(trace.logits, trace.levels, half)
-    loss = loss + 0.2 * _disparity_loss(trace.initial, halve_disparity(half))
+    per_crop = 0.25 * _search_loss(trace.logits, trace.levels, half)
+    per_crop = per_crop + 0.2 * _disparity_loss(trace.initial, halve_disparity(half))
+    confidence = []
     for estimates, target, weight in ((trace.coarse, half, 0.7), (trace.fine, truth, 1.0)):
         shares = [GAMMA**age for age in reversed(range(len(estimates)))]
         for estimate, share in zip(estimates, shares, strict=True):
-            stage = _disparity_loss(estimate.disparity, target) + 0.15 * _confidence_loss(estimate, target)
-            loss = loss + weight * share / sum(shares) * stage
-    return loss
+            per_crop = per_crop + weight * share / sum(shares) * _disparity_loss(estimate.disparity, target)
+            confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
+    # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
+    difficulty = (trace.fine[-1].disparity.detach() - truth).abs().nanmean((1, 2)).nan_to_num(1.0)
+    return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + 0.15 * torch.stack(confidence).sum()

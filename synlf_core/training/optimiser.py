@@ -1,15 +1,9 @@
-"""Muon for the hidden layers and AdamW for the rest. On a small budget of steps, Muon learns much sooner."""
+"""A recipe's optimisers as one, with a state that fits in safetensors."""
 
 import torch
 from torch import Tensor, nn
 
-WARM_UP = 0.01
-COOL_DOWN = 0.6
-
-
-def schedule(progress: float) -> float:
-    """The share of the peak learning rate: a short ramp, a plateau and a long linear descent."""
-    return min(progress / WARM_UP, 1.0, (1 - progress) / COOL_DOWN + 0.01)
+from synlf_core.training.recipes import Recipe
 
 
 def _as_matrix(weight: Tensor) -> Tensor:
@@ -18,26 +12,34 @@ def _as_matrix(weight: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, model: nn.Module) -> None:
-        self.model = model
-        self.kernels = [module.weight for module in model.modules() if isinstance(module, nn.Conv2d | nn.Conv3d)] + [
-            module.weight for name, module in model.named_modules() if name.endswith(".read")
+    def __init__(self, model: nn.Module, recipe: Recipe) -> None:
+        self.clip_norm = recipe.clip_norm
+        self.weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self.kernels = [
+            weight
+            for name, weight in model.named_parameters()
+            if recipe.muon
+            and weight.requires_grad
+            and name.endswith("weight")
+            and (weight.ndim > 2 or ".read." in name)
         ]
         self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
-        others = [weight for weight in model.parameters() if all(weight is not kernel for kernel in self.kernels)]
-        self.parts = {
-            "muon": torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            "adamw": torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+        others = [weight for weight in self.weights if all(weight is not kernel for kernel in self.kernels)]
+        self.parts: dict[str, torch.optim.Optimizer] = {
+            "adamw": torch.optim.AdamW(others, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True)
         }
+        if recipe.muon:
+            self.parts["muon"] = torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
 
     def step(self, learning_rate: float) -> None:
-        if nn.utils.clip_grad_norm_(self.model.parameters(), 1.0, foreach=True).isfinite():
+        if nn.utils.clip_grad_norm_(self.weights, self.clip_norm, foreach=True).isfinite():
             for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
                 matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
             for part in self.parts.values():
                 part.param_groups[0]["lr"] = learning_rate
                 part.step()
-        self.model.zero_grad()
+        for weight in self.weights:
+            weight.grad = None
 
     def state(self) -> dict[str, Tensor]:
         return {
@@ -51,6 +53,9 @@ class Optimiser:
         nested = {name: part.state_dict() for name, part in self.parts.items()}
         for path, value in state.items():
             name, index, key = path.split(".")
-            nested[name]["state"].setdefault(int(index), {})[key] = value
+            # The fused step walks a moment and its weight in memory order, and files hold neither channels-last.
+            weight = self.parts[name].param_groups[0]["params"][int(index)]
+            laid_out = torch.empty_like(weight).copy_(value) if value.ndim else value
+            nested[name]["state"].setdefault(int(index), {})[key] = laid_out
         for name, part in self.parts.items():
             part.load_state_dict(nested[name])

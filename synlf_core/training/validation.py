@@ -12,13 +12,17 @@ from synlf_core.io.preview import colourise
 from synlf_core.metrics import disparity_scores
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
+from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.rivals import Schedule
 from synlf_core.visdepth.star import star_of
 
 
-def validation_batches(config: TrainingConfig, photos: Sequence[np.ndarray], device: torch.device) -> list[Batch]:
+def validation_batches(
+    config: TrainingConfig, network: VisDepthConfig, photos: Sequence[np.ndarray], device: torch.device
+) -> list[Batch]:
     """The same scenes whatever the run's seed and switches, so that runs compare. Short runs get fewer."""
-    source = BatchSource(TrainingConfig(crop_px=128), photos, (0,), device)
+    source = BatchSource(TrainingConfig(crop_px=128), network, photos, (0,), device)
     return [source.augment(source.new_scenes()) for _ in range(min(16, 1 + config.steps // 50))]
 
 
@@ -26,15 +30,10 @@ def validation_batches(config: TrainingConfig, photos: Sequence[np.ndarray], dev
 def validate(model: VisDepth, batches: Sequence[Batch], picture_path: Path) -> dict[str, float]:
     """Pooled scores, and a picture of views, truths and estimates."""
     device, config = batches[0].views.device, model.config
+    schedule = Schedule.of(config.coarse_iterations, config.fine_iterations)
     with fast_precision(device):
         traces = (
-            model.trace(
-                batch.views,
-                star_of(batch.offsets, device),
-                batch.levels,
-                config.coarse_iterations,
-                config.fine_iterations,
-            )
+            model.trace(batch.views, batch.centre, star_of(batch.offsets, device), batch.levels, schedule)
             for batch in batches
         )
         estimates = torch.cat([trace.fine[-1].disparity for trace in traces]).cpu().numpy()

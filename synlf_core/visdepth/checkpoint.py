@@ -5,19 +5,31 @@ from pathlib import Path
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from synlf_core.errors import SynLFError
 from synlf_core.io.atomic import write_bytes
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.prior import FROZEN
 
 FORMAT_VERSION = "1"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
 
+def own_weights(model: VisDepth) -> dict[str, Tensor]:
+    """All but a frozen prior's, ready for safetensors."""
+    return {name: value.cpu().contiguous() for name, value in model.state_dict().items() if not name.startswith(FROZEN)}
+
+
+def restore_weights(model: VisDepth, weights: dict[str, Tensor]) -> None:
+    frozen = {name: value for name, value in model.state_dict().items() if name.startswith(FROZEN)}
+    model.load_state_dict(weights | frozen)
+
+
 def save_model(model: VisDepth, path: Path) -> None:
-    weights = {name: value.detach().cpu().contiguous() for name, value in model.state_dict().items()}
-    write_bytes(path, save(weights, {"format_version": FORMAT_VERSION, "config": model.config.model_dump_json()}))
+    header = {"format_version": FORMAT_VERSION, "config": model.config.model_dump_json()}
+    write_bytes(path, save(own_weights(model), header))
 
 
 def load_model(name_or_path: str | Path) -> VisDepth:
@@ -33,7 +45,7 @@ def load_model(name_or_path: str | Path) -> VisDepth:
             if header.get("format_version") != FORMAT_VERSION:
                 raise SynLFError(f"{path}: not a SynLF model of format {FORMAT_VERSION}. {remedy}")
             model = VisDepth(VisDepthConfig.model_validate_json(header.get("config", "")))
-            model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            restore_weights(model, {name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
     except (SafetensorError, ValidationError, RuntimeError) as error:
         raise SynLFError(f"{path}: the model is damaged ({str(error).splitlines()[0]}). {remedy}") from error
     return model.eval()

@@ -4,14 +4,44 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class VisDepthConfig(BaseModel):
-    """Widths and iteration counts. Nothing here depends on the camera or on the image's size."""
+    """Views, widths and iteration counts. Nothing here depends on the camera or on the image's size."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    feature_channels: int = Field(8, ge=1, le=256, description="Per view, for correlation")
-    volume_channels: int = Field(16, ge=1, le=256, description="Of the 3D regulariser")
-    coarse_channels: int = Field(48, ge=1, le=512, description="Of the ConvGRU that refines at half resolution")
-    fine_channels: int = Field(32, ge=1, le=512, description="Of the ConvGRU that refines at full resolution")
-    coarse_iterations: int = Field(3, ge=1, le=64)
-    fine_iterations: int = Field(1, ge=1, le=64)
-    use_visibility: bool = Field(True, description="Leave out the views that the z-buffer says are hidden")
+    axis_views: int = Field(default=2, ge=2, le=8, description="Views read on each horizontal and vertical arm")
+    diagonal_views: int = Field(default=1, ge=0, le=8, description="Views read on each diagonal arm")
+    max_radius: int | None = Field(default=None, ge=2, description="Views farther from the centre are not read")
+    use_colour: bool = Field(default=True, description="Let the centre view's colour guide the edges")
+    feature_channels: int = Field(default=8, ge=1, le=256, description="Per view, for correlation")
+    volume_channels: int = Field(default=32, ge=1, le=256, description="Of the 3D regulariser")
+    coarse_channels: int = Field(default=48, ge=1, le=512, description="Of the ConvGRU for half resolution")
+    fine_channels: int = Field(default=32, ge=1, le=512, description="Of the ConvGRU for full resolution")
+    residual_blocks: int = Field(default=0, ge=0, le=8, description="Before each ConvGRU")
+    coarse_iterations: int = Field(default=2, ge=1, le=64)
+    fine_iterations: int = Field(default=1, ge=1, le=64)
+    use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
+    prior: str | None = Field(default=None, description="Hugging Face name or folder of a frozen monocular model")
+
+
+PRESETS = {
+    "fast": VisDepthConfig(),
+    "accurate": VisDepthConfig(
+        axis_views=4,
+        diagonal_views=3,
+        coarse_channels=64,
+        fine_channels=56,
+        residual_blocks=1,
+        coarse_iterations=4,
+        fine_iterations=4,
+    ),
+    "paper": VisDepthConfig(
+        diagonal_views=0,
+        max_radius=2,
+        use_colour=False,
+        feature_channels=16,
+        volume_channels=8,
+        coarse_channels=32,
+        coarse_iterations=24,
+        prior="depth-anything/Depth-Anything-V2-Small-hf",
+    ),
+}

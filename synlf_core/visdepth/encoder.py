@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import box3, enlarge, halve, pad_edges, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.layers import conv3, squash
+from synlf_core.visdepth.layers import FromPlanes, conv3, squash
 
 FILTERS = 16
 
@@ -22,25 +22,28 @@ class ViewEncoder(nn.Module):
     def forward(self, views: Tensor) -> Tensor:
         """Half-resolution (batch, view, row, column) to unit (batch, view, channel, row / 2, column / 2)."""
         filters = self.filters - self.filters.mean((2, 3), keepdim=True)
+        padded = pad_edges(views, 1).flatten(0, 1)[..., None].movedim(-1, 1)  # channels-last
         with torch.autocast(views.device.type, enabled=False):  # bfloat16 would round weak texture away
-            edges = F.conv2d(pad_edges(views, 1).flatten(0, 1)[:, None], filters * 50, stride=2)
-        features = self.mix(F.softsign(edges)).to(torch.float32, memory_format=torch.contiguous_format)
-        features = features * (features.square().sum(1, keepdim=True) + 1e-3).rsqrt()
-        return features.unflatten(0, views.shape[:2])
+            edges = F.conv2d(padded, filters * 20, stride=2)
+        features = self.mix(F.hardtanh(edges, inplace=True)).contiguous()
+        scale = ((features * features).sum(1, keepdim=True) + 1e-3).rsqrt()
+        return (features * scale.to(features.dtype)).unflatten(0, views.shape[:2])
 
 
 class ContextEncoder(nn.Module):
     def __init__(self, config: VisDepthConfig) -> None:
         super().__init__()
-        self.fine = conv3(16, config.fine_channels)
+        self.blocks = FromPlanes(32, 32)
+        self.fine = conv3(32, config.fine_channels)
         self.down = conv3(config.fine_channels, config.coarse_channels, stride=2)
         self.coarse = conv3(config.coarse_channels, config.coarse_channels)
 
-    def forward(self, centre: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, row, column) to features at a half and a quarter of that size."""
-        detail = centre - box3(centre)
-        shading = centre - enlarge(box3(halve(halve(centre)))[:, None], 4)[:, 0]
-        bands = torch.stack([squash(detail, 0.01), squash(detail, 0.15), squash(shading, 0.05), shading], 1)
-        fine = self.fine(to_phases(bands).flatten(1, 2).contiguous(memory_format=torch.channels_last))
+    def forward(self, centre: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
+        """Log brightness and two log colour ratios, (batch, 1 and 2, row, column), at a half and a quarter size."""
+        planes = torch.cat([centre, chroma], 1)
+        detail = planes - box3(planes)
+        shading = planes - enlarge(box3(halve(halve(planes))), 4)
+        bands = [squash(detail, 0.1), squash(shading, 0.1), squash(detail[:, :1], 0.01), shading[:, :1]]
+        fine = self.fine(self.blocks(to_phases(torch.cat(bands, 1)).flatten(1, 2)))
         coarse = self.down(fine.relu())
         return fine, coarse + self.coarse(coarse.relu())

@@ -1,8 +1,9 @@
 """Small parts that the network's stages share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 
 def conv3(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
@@ -14,30 +15,63 @@ def squash(values: Tensor, knee: float) -> Tensor:
     return values / values.abs().add_(knee)
 
 
-def double(features: Tensor) -> Tensor:
-    """Nearest-neighbour enlargement of the last two axes."""
-    return F.interpolate(features, scale_factor=(1, 2, 2)[5 - features.ndim :])
+def weighted_sum(weights: Tensor, terms: Sequence[Tensor]) -> Tensor:
+    """Over axis 1 of `weights`, without ever holding all the products."""
+    first, *others = weights.unbind(1)
+    total = first * terms[0]
+    for weight, term in zip(others, terms[1:], strict=True):
+        total.addcmul_(weight, term)
+    return total
+
+
+def add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """`fine` with each pixel of `coarse` added to a 2x2 block of it. Both are channels-last."""
+    blocks = fine.movedim(1, -1).unflatten(-2, (-1, 2)).flatten(-2).unflatten(-3, (-1, 2))
+    pairs = torch.cat([coarse.movedim(1, -1)] * 2, -1).flatten(-2)  # whole rows add faster than single pixels
+    return (blocks.flatten(-2) + pairs[..., None, :]).view(fine.movedim(1, -1).shape).movedim(-1, 1)
 
 
 class FromPlanes(nn.Linear):
     """A 1x1 convolution from contiguous planes to channels-last. The matrix product transposes for free."""
 
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
     def forward(self, planes: Tensor) -> Tensor:
         weight = self.weight.T.expand(len(planes), -1, -1)
         mixed = torch.bmm(planes.flatten(2).mT, weight)
-        return mixed.add_(self.bias.to(mixed.dtype)).unflatten(1, planes.shape[2:]).movedim(-1, 1)
+        return mixed.unflatten(1, planes.shape[2:]).movedim(-1, 1)
 
 
 class ToPlanes(nn.Linear):
-    """A 1x1 convolution from channels-last to contiguous float32 planes."""
+    """A 1x1 convolution from channels-last to contiguous float32 planes. An output with a gain learns faster."""
+
+    gains: Tensor
+
+    def __init__(self, inputs: int, gains: Sequence[float]) -> None:
+        super().__init__(inputs, len(gains))
+        self.register_buffer("gains", torch.tensor(gains)[:, None], persistent=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        mixed = torch.bmm(self.weight.expand(len(features), -1, -1), features.flatten(2))
-        return mixed.float().add_(self.bias[:, None]).unflatten(2, features.shape[2:])
+        pixels = features.movedim(1, -1).flatten(1, -2)
+        mixed = torch.bmm((self.weight * self.gains).expand(len(features), -1, -1), pixels.mT)
+        return mixed.float().add_(self.bias[:, None] * self.gains).unflatten(2, features.shape[2:])
+
+
+class ResidualBlock(nn.Module):
+    """It starts as the identity."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first, self.second = conv3(channels, channels), nn.Conv2d(channels, channels, 1, bias=False)
+        nn.init.zeros_(self.second.weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.second(self.first(features).relu_()).add_(features)
 
 
 class Surround(nn.Module):
-    """Context from `levels` coarser scales, at the input's size."""
+    """Context from `levels` coarser scales, at half the input's size."""
 
     def __init__(self, channels: int, levels: int) -> None:
         super().__init__()
@@ -48,5 +82,5 @@ class Surround(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         reduced = self.down(features).relu_()
         if self.coarser is not None:
-            reduced = (reduced + self.coarser(reduced)).relu_()
-        return double(self.mix(reduced))
+            reduced = add_doubled(reduced, self.coarser(reduced)).relu_()
+        return self.mix(reduced)

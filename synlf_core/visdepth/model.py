@@ -7,15 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import double_disparity, halve
+from synlf_core.geometry.resampling import enlarge_disparity, halve
 from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.encoder import ContextEncoder, ViewEncoder
-from synlf_core.visdepth.evidence import Evidence, gather_evidence
-from synlf_core.visdepth.layers import FromPlanes, double, squash
+from synlf_core.visdepth.evidence import Evidence, cue_count, gather_evidence
+from synlf_core.visdepth.layers import FromPlanes, add_doubled, squash
+from synlf_core.visdepth.prior import Prior
+from synlf_core.visdepth.rivals import PLAUSIBLE, Schedule, rival_of
 from synlf_core.visdepth.search import Regulariser, correlate, two_peaks
 from synlf_core.visdepth.star import Star, star_of
-from synlf_core.visdepth.update import Estimate, Refiner, across_the_edge
+from synlf_core.visdepth.update import Estimate, Refiner
 
 SIZE_MULTIPLE = 16
 TOLERANCE_PX = 0.15
@@ -52,65 +54,83 @@ class VisDepth(nn.Module):
         self.context = ContextEncoder(config)
         self.regulariser = Regulariser(config)
         self.start_coarse = FromPlanes(3, config.coarse_channels)
-        self.coarse = Refiner(config.coarse_channels, surround_levels=2)
+        self.coarse = Refiner(cue_count(config), config.coarse_channels, 2, config.residual_blocks)
         self.start_fine = nn.Conv2d(config.coarse_channels, config.fine_channels, 1)
-        self.fine = Refiner(config.fine_channels, surround_levels=1)
+        self.fine = Refiner(cue_count(config), config.fine_channels, 1, config.residual_blocks)
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.Conv3d):
                 module.weight.data = module.weight.data.movedim(1, -1).contiguous().movedim(-1, 1)  # channels-last
+        self.prior = Prior(config.prior, config.coarse_channels) if config.prior else None
 
     def forward(
         self,
         views: Tensor,
+        centre: Tensor,
         offsets: tuple[Offset, ...],
         disparity_range: tuple[float, float],
         iterations: int | None = None,
     ) -> Prediction:
-        """Grey (batch, view, row, column) `views` of any size, at the `offsets` that `choose_views` gave."""
+        """Grey (batch, view, row, column) `views` of any size, at the `offsets` that `choose_views` gave.
+
+        `centre` is the centre view again, (batch, channel, row, column), in colour if the camera has it.
+        """
         rows, columns = views.shape[-2:]
         star = star_of(offsets, views.device)
         if rows % SIZE_MULTIPLE or columns % SIZE_MULTIPLE:
-            views = F.pad(views, (0, -columns % SIZE_MULTIPLE, 0, -rows % SIZE_MULTIPLE), mode="replicate")
+            padding = (0, -columns % SIZE_MULTIPLE, 0, -rows % SIZE_MULTIPLE)
+            views, centre = (F.pad(image, padding, mode="replicate") for image in (views, centre))
         levels = search_levels(disparity_range[0] / star.scale, disparity_range[1] / star.scale)
-        fine_iterations = iterations or self.config.fine_iterations
-        last = self.trace(views, star, levels, self.config.coarse_iterations, fine_iterations).fine[-1]
+        schedule = Schedule.of(self.config.coarse_iterations, iterations or self.config.fine_iterations)
+        last = self.trace(views, centre, star, levels, schedule).fine[-1]
         return Prediction(last.disparity[:, :rows, :columns] * star.scale, last.certainty[:, :rows, :columns].sigmoid())
 
-    def trace(self, views: Tensor, star: Star, levels: range, coarse_iterations: int, fine_iterations: int) -> Trace:
+    def trace(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Trace:
         # In logarithms exposure drops out, and texture counts by its contrast.
         exposure = views[:, :1].mean((2, 3), keepdim=True).clamp(min=1e-6)
-        full = torch.addcdiv(views.new_full((), 0.15), views, exposure).clamp_(min=0.03).log_()
+        centre = centre if self.config.use_colour else views[:, :1]
+        full, colour = (
+            torch.addcdiv(views.new_full((), 0.15), image, exposure).clamp_(min=0.03).log_()
+            for image in (views, centre)
+        )
+        red, green, blue = colour.expand(-1, 3, -1, -1).unbind(1)
         half = halve(full)
-        fine_context, coarse_context = self.context(full[:, 0])
-        logits = self.regulariser(correlate(self.encoder(half), star, levels), coarse_context)
+        fine_context, coarse_context = self.context(full[:, :1], torch.stack([red - green, blue - green], 1))
+        if self.prior is not None:
+            coarse_context = coarse_context + self.prior(colour)
+        features = self.encoder(half[:, : 1 + star.searched_count])
+        with torch.autocast(views.device.type, enabled=False):
+            volume = correlate(features, star, levels)
+        logits = self.regulariser(volume, coarse_context)
+        del features, volume
         best, second = two_peaks(logits, levels)
 
-        peaks = [best.probability, second.probability.sqrt(), squash(second.disparity - best.disparity, 2.0)]
-        coarse_context = coarse_context + self.start_coarse(2 * torch.stack(peaks, 1).detach())
-        hidden = coarse_context.tanh()
-        disparity, rival = (double_disparity(peak.disparity.detach()) for peak in (best, second))
+        doubts = [best.probability, second.probability.sqrt(), squash(second.disparity - best.disparity, 2.0)]
+        coarse_context = coarse_context + self.start_coarse(2 * torch.stack(doubts, 1).detach())
+        hidden = F.hardtanh(coarse_context)
+        disparity = enlarge_disparity(best.disparity.detach())
+        plausible = second.disparity.masked_fill(second.probability < PLAUSIBLE, math.nan)
+        peaks = F.interpolate(torch.stack([best.disparity, plausible], 1).detach(), scale_factor=2)
         coarse = []
-        for iteration in range(coarse_iterations):
-            if iteration:
-                rival = across_the_edge(disparity, 3 if iteration == 1 else 2)
-            hidden, estimate = self.coarse(
-                hidden, coarse_context, self._evidence(half, disparity, rival, star, 2), disparity, rival
-            )
+        for radius in schedule.coarse:
+            rival = rival_of(disparity, radius, *peaks.unbind(1))
+            evidence = self._evidence(half, disparity, rival, star, 2, hidden.dtype)
+            hidden, estimate = self.coarse(hidden, coarse_context, evidence, disparity, rival)
             coarse.append(estimate)
             disparity = estimate.disparity.detach()
 
-        hidden = double(self.start_fine(hidden)).tanh_()
-        disparity = double_disparity(disparity)
+        hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(hidden)), inplace=True)
+        disparity, peaks = enlarge_disparity(disparity), F.interpolate(peaks, scale_factor=2)
         fine = []
-        for _ in range(fine_iterations):
-            rival = across_the_edge(disparity, 2)
-            hidden, estimate = self.fine(
-                hidden, fine_context, self._evidence(full, disparity, rival, star, 1), disparity, rival
-            )
+        for radius in schedule.fine:
+            rival = rival_of(disparity, radius, *peaks.unbind(1))
+            evidence = self._evidence(full, disparity, rival, star, 1, hidden.dtype)
+            hidden, estimate = self.fine(hidden, fine_context, evidence, disparity, rival)
             fine.append(estimate)
             disparity = estimate.disparity.detach()
         return Trace(levels, logits, best.disparity, coarse, fine)
 
-    def _evidence(self, views: Tensor, disparity: Tensor, rival: Tensor, star: Star, reduction: int) -> Evidence:
+    def _evidence(
+        self, views: Tensor, disparity: Tensor, rival: Tensor, star: Star, reduction: int, dtype: torch.dtype
+    ) -> Evidence:
         with torch.autocast(views.device.type, enabled=False):  # coordinates and disparities stay in float32
-            return gather_evidence(views, disparity, rival, star, reduction, self.config.use_visibility)
+            return gather_evidence(views, disparity, rival, star, reduction, self.config, dtype)

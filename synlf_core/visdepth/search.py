@@ -1,15 +1,52 @@
 """The first disparity: per-view correlation, 3D regularisation and soft-argmin, at quarter resolution."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from synlf_core.geometry.resampling import from_phases
+from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.layers import FromPlanes, ToPlanes, double
+from synlf_core.visdepth.layers import ToPlanes, add_doubled, weighted_sum
 from synlf_core.visdepth.star import ARMS, Star, arm_of, radius
+
+
+def _along_arm(padded: Tensor, margin: int, arm: Offset, shifts: range) -> Tensor:
+    """A (batch, channel, shift, row, column) view of `padded`: the image as read at -shift·arm.
+
+    Strides cannot be negative, so `shifts` must run the way that moves forward in memory.
+    """
+    batch, channels, rows, columns = padded.shape
+    step = -(arm[1] * columns + arm[0])
+    return padded.flatten(2)[..., margin * (columns + 1) + shifts[0] * step :].as_strided(
+        (batch, channels, len(shifts), rows - 2 * margin, columns - 2 * margin),
+        (channels * rows * columns, rows * columns, shifts.step * step, columns, 1),
+    )
+
+
+class _Match(torch.autograd.Function):
+    """Dot products at every shift along an arm. Autograd's own way back through overlapping views is slow."""
+
+    @staticmethod
+    def forward(ctx: Any, centre: Tensor, padded: Tensor, margin: int, arm: Offset, shifts: range) -> Tensor:
+        ctx.save_for_backward(centre, padded)
+        ctx.window = margin, arm, shifts
+        matches = centre.new_zeros((len(centre), len(shifts), *centre.shape[2:]))
+        for own, windows in zip(centre.unbind(1), _along_arm(padded, *ctx.window).unbind(1), strict=True):
+            matches.addcmul_(own[:, None], windows)
+        return matches
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
+        centre, padded = ctx.saved_tensors
+        by_shift = gradients[0][:, :, None]
+        to_padded = torch.zeros_like(padded)
+        for window, gradient in zip(_along_arm(to_padded, *ctx.window).unbind(2), by_shift.unbind(1), strict=True):
+            window.addcmul_(centre, gradient)
+        return weighted_sum(by_shift, _along_arm(padded, *ctx.window).unbind(2)), to_padded, None, None, None
 
 
 def correlate(features: Tensor, star: Star, levels: range) -> Tensor:
@@ -17,21 +54,21 @@ def correlate(features: Tensor, star: Star, levels: range) -> Tensor:
 
     Correlation is linear, so it is taken at whole-pixel shifts along the arm and interpolated to the levels.
     """
-    batch, _, _, rows, columns = features.shape
     margin = max(-levels[0], levels[-1], 0) + 1
-    volume: list[Tensor] = [features.new_zeros(()).expand(batch, len(levels), rows * columns)] * len(ARMS)
     disparities = torch.arange(levels.start, levels.stop, device=features.device)
     centre, *sides = features.unbind(1)
-    for side, view in zip(sides, star.views, strict=True):
+    arms: dict[int, Tensor] = {}
+    for side, view in zip(sides, star.views, strict=False):
         arm, shift_per_level = arm_of(view), radius(view) * star.scale / 4
-        first, last = math.floor(levels[0] * shift_per_level), math.ceil(levels[-1] * shift_per_level)
-        padded = F.pad(side, (margin,) * 4)
-        starts = [(margin - shift * ARMS[arm][1], margin - shift * ARMS[arm][0]) for shift in range(first, last + 1)]
-        matches = torch.stack([(padded[..., y : y + rows, x : x + columns] * centre).sum(1) for y, x in starts], 1)
-        shifts = torch.arange(first, last + 1, device=features.device)
-        weights = (1 - (disparities[:, None] * shift_per_level - shifts).abs()).clamp(min=0)
-        volume[arm] = volume[arm] + weights @ matches.flatten(2)
-    return torch.stack(volume, 1).unflatten(3, (rows, columns))
+        shifts = range(math.floor(levels[0] * shift_per_level), math.ceil(levels[-1] * shift_per_level) + 1)
+        shifts = shifts[::-1] if ARMS[arm][::-1] > (0, 0) else shifts
+        matches = _Match.apply(centre, F.pad(side, (margin,) * 4), margin, ARMS[arm], shifts).flatten(2)
+        taken = torch.arange(shifts.start, shifts.stop, shifts.step, device=features.device)
+        weights = (1 - (disparities[:, None] * shift_per_level - taken).abs()).clamp(min=0)
+        weights = weights.to(matches.dtype).expand(len(matches), -1, -1)
+        arms[arm] = arms[arm].baddbmm_(weights, matches) if arm in arms else torch.bmm(weights, matches)
+    missing = arms[0].new_zeros(()).expand_as(arms[0])
+    return torch.stack([arms.get(arm, missing) for arm in range(len(ARMS))], 1).unflatten(3, centre.shape[2:])
 
 
 class Regulariser(nn.Module):
@@ -40,25 +77,24 @@ class Regulariser(nn.Module):
     def __init__(self, config: VisDepthConfig) -> None:
         super().__init__()
         width = config.volume_channels
-        self.stem = FromPlanes(len(ARMS), width)
-        self.gate = nn.Conv2d(config.coarse_channels, width, 1)
+        self.stem = nn.Conv3d(len(ARMS), width, (1, 2, 2), (1, 2, 2))
+        self.gate = nn.Conv2d(config.coarse_channels, width, 2, stride=2)
         self.down = nn.ModuleList(nn.Conv3d(width, width, (3, 2, 2), (1, 2, 2), (1, 0, 0)) for _ in range(2))
-        self.bottom = nn.Sequential(
-            nn.Conv3d(width, 2 * width, 3, padding=1),
-            nn.ReLU(True),
-            nn.Conv3d(2 * width, width, (1, 3, 3), 1, (0, 1, 1)),
-        )
+        self.bottom = nn.Conv3d(width, width, 3, padding=1)
         self.up = nn.ModuleList(nn.Conv3d(width, width, (1, 3, 3), padding=(0, 1, 1)) for _ in range(2))
-        self.score = ToPlanes(width, 1)
+        self.score = ToPlanes(width, [4.0] * 4)
 
     def forward(self, volume: Tensor, context: Tensor) -> Tensor:
         """(batch, level, row, column) logits."""
-        fine = self.stem(volume).relu_() * self.gate(context).sigmoid()[:, :, None]
+        fine = self.stem(volume.contiguous(memory_format=torch.channels_last_3d)).relu_()
+        fine = fine * self.gate(context).sigmoid()[:, :, None]
         middle = self.down[0](fine).relu_()
-        low = self.down[1](middle).relu_()
-        middle = self.up[0](double(self.bottom(low)).add_(middle).relu_())
-        fine = self.up[1](double(middle).add_(fine)).relu_()
-        return 4 * self.score(fine)[:, 0] + volume.mean(1)
+        rows, columns = middle.shape[-2:]
+        middle = F.pad(middle, (0, columns % 2, 0, rows % 2))
+        low = self.bottom(self.down[1](middle).relu_())
+        middle = self.up[0](add_doubled(middle, low).relu_()[..., :rows, :columns])
+        fine = self.up[1](add_doubled(fine, middle).relu_()).relu_()
+        return from_phases(self.score(fine).transpose(1, 2)).add_(volume.sum(1), alpha=0.2)
 
 
 class Peak(NamedTuple):

@@ -1,14 +1,15 @@
-"""Which views the network reads: a star of eight arms, with an inner and an outer view on each."""
+"""Which views the network reads: a few on each of a star's eight arms."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from synlf_core.errors import SynLFError
 from synlf_core.lightfield import CENTRE, Offset
+from synlf_core.visdepth.config import VisDepthConfig
 
 ARMS: tuple[Offset, ...] = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 REACH = 4
@@ -23,18 +24,28 @@ def arm_of(offset: Offset) -> int:
     return ARMS.index((offset[0] // radius(offset), offset[1] // radius(offset)))
 
 
-def choose_views(available: Collection[Offset]) -> tuple[Offset, ...]:
-    """The centre, then each arm's inner view, then each arm's outer view. Diagonal arms may be missing."""
-    longest = max(map(radius, available), default=0)
+def choose_views(available: Collection[Offset], config: VisDepthConfig) -> tuple[Offset, ...]:
+    """The centre, then each arm's middle view, then each arm's outer view, then the rest.
+
+    Diagonal arms may be missing, and an arm with one view has no middle one.
+    """
+    longest = config.max_radius or max(map(radius, available), default=0)
     arms = [[(u * r, v * r) for r in range(1, longest + 1) if (u * r, v * r) in available] for u, v in ARMS]
     if CENTRE not in available or any(len(arm) < 2 for arm in arms[::2]):
         raise SynLFError(
             "too few usable views: depth needs the centre view and two more to its left, right, top and bottom. "
             "Use at least 5x5 views, or open the main lens's aperture."
         )
-    inner = [arm[(len(arm) - 1) // 2] for arm in arms if arm]
-    outer = [arm[-1] for arm in arms if len(arm) > 1]
-    return (CENTRE, *inner, *outer)
+    middle, outer, rest = [], [], []
+    for arm, wanted in zip(arms, [config.axis_views, config.diagonal_views] * 4, strict=True):
+        count = min(wanted, len(arm))
+        spread = [arm[-(-len(arm) * (step + 1) // count) - 1] for step in range(count)]
+        if spread:
+            outer.append(spread.pop())
+        if spread:
+            middle.append(spread.pop((len(spread) - 1) // 2))
+        rest += spread
+    return (CENTRE, *middle, *outer, *rest)
 
 
 @dataclass(frozen=True)
@@ -46,33 +57,35 @@ class Star:
     """The camera's disparity over the network's."""
     offsets: Tensor
     """(view, 2), scaled to REACH."""
-    arm_mean: Tensor
-    """(8, view): the mean along each arm."""
-    side_mean: Tensor
-    """(4, inner view): the mean over the right, lower, left and upper inner views."""
+    middle_count: int
+    searched_count: int
+    """The middle and the outer views."""
+    means: Tensor
+    """(12, view): the mean along each arm, then over the right, lower, left and upper views."""
+    middle_arms: Tensor
+    """(8, middle view): which arm each is on, the four axes first."""
     moments: Tensor
-    """(4, view): 1, u², uv and v²."""
-
-    @property
-    def inner_count(self) -> int:
-        return self.side_mean.shape[1]
+    """(6, view): 1, u, v, u², uv and v²."""
 
 
-@lru_cache(maxsize=64)
+@cache  # never evicted: a recorded CUDA graph points at these tensors
 def star_of(chosen: tuple[Offset, ...], device: torch.device) -> Star:
     views = chosen[1:]
     scale = REACH / max(map(radius, views))
     arms = [arm_of(view) for view in views]
+    middle_count = sum(arms.count(arm) > 1 for arm in set(arms))
     with torch.inference_mode(False):  # the cache outlives the caller's mode
-        offsets = torch.tensor(views, device=device) * scale
-        on_arm = torch.eye(len(ARMS), device=device)[:, arms]
-        on_side = (offsets.new_tensor(ARMS[::2]) @ offsets[: len(set(arms))].T > 0).float()
+        offsets = torch.tensor(views) * scale
+        on_arm = torch.eye(len(ARMS))[:, arms]
         u, v = offsets.T
+        members = torch.cat([on_arm, torch.stack([u, v, -u, -v]) > 0])
         return Star(
             views,
             scale,
-            offsets,
-            arm_mean=on_arm / on_arm.sum(1, keepdim=True).clamp(min=1),
-            side_mean=on_side / on_side.sum(1, keepdim=True),
-            moments=torch.stack([torch.ones_like(u), u * u, u * v, v * v]),
+            offsets.to(device),
+            middle_count,
+            searched_count=middle_count + len(set(arms)),
+            means=(members / members.sum(1, keepdim=True).clamp(min=1)).to(device),
+            middle_arms=torch.cat([on_arm[::2], on_arm[1::2]])[:, :middle_count].to(device),
+            moments=torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v]).to(device),
         )

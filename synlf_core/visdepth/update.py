@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import dilate, erode, from_phases, pad_edges, to_phases
-from synlf_core.visdepth.evidence import BLOCK_STEPS, CUES, PIXEL_STEPS, Evidence
-from synlf_core.visdepth.layers import FromPlanes, Surround, ToPlanes, conv3
+from synlf_core.geometry.resampling import from_phases, shifted_phases, to_phases
+from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence
+from synlf_core.visdepth.layers import FromPlanes, ResidualBlock, Surround, ToPlanes, add_doubled, conv3, weighted_sum
 
 NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (2, 2), (-2, 2), (-2, -2), (2, -2))
 CHOICES = len(NEIGHBOURS) + 2  # with the pixel itself and its rival
@@ -20,36 +21,34 @@ class Estimate(NamedTuple):
     """(batch, row, column): the logit of the confidence."""
 
 
-def across_the_edge(disparity: Tensor, radius: int) -> Tensor:
-    """The disparity nearby that differs most from each pixel's own: the other side of an edge."""
-    near, far = dilate(disparity, radius), erode(disparity, radius)
-    return torch.where(near + far > 2 * disparity, near, far)
-
-
 class ConvGRU(nn.Module):
+    """It sums its two inputs where the usual one stacks them, and clips for tanh: half the time on a CPU."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.update = nn.Conv2d(2 * channels, channels, 1)
-        self.reset = nn.Conv2d(2 * channels, channels, 1)
-        self.proposal = conv3(2 * channels, channels)
+        self.gates = nn.Conv2d(channels, 2 * channels, 1)
+        self.proposal = conv3(channels, channels)
 
     def forward(self, hidden: Tensor, message: Tensor) -> Tensor:
-        both = torch.cat([hidden, message], 1)
-        proposal = self.proposal(torch.cat([self.reset(both).sigmoid_() * hidden, message], 1)).tanh_()
-        return torch.lerp(hidden, proposal, self.update(both).sigmoid_())
+        update, reset = self.gates(hidden + message).sigmoid_().chunk(2, 1)
+        proposal = F.hardtanh(self.proposal(torch.addcmul(message, reset, hidden)), -2, 2, inplace=True)
+        return torch.lerp(hidden, proposal, update)
 
 
 class Refiner(nn.Module):
     """Works at half the disparity's resolution, on 2x2 blocks."""
 
-    def __init__(self, channels: int, surround_levels: int) -> None:
+    def __init__(self, cues: int, channels: int, surround_levels: int, residual_blocks: int) -> None:
         super().__init__()
-        self.read = FromPlanes(CUES, channels)
+        self.read = FromPlanes(cues, channels)
         self.mix = conv3(channels, channels)
         self.surround = Surround(channels, surround_levels)
+        self.blocks = nn.Sequential(*(ResidualBlock(channels) for _ in range(residual_blocks)))
         self.gru = ConvGRU(channels)
         self.head = conv3(channels, channels)
-        self.decide = ToPlanes(channels, BLOCK_STEPS + 4 * (PIXEL_STEPS + 2 + CHOICES))
+        self.decide = ToPlanes(
+            channels, [1.0] * (BLOCK_STEPS + 4 * PIXEL_STEPS) + [0.1] * 4 + [3.0] * 4 * (1 + CHOICES)
+        )
         with torch.no_grad():  # start as a plain Gauss-Newton step that keeps each pixel's own value
             self.decide.weight.mul_(0.1)
             self.decide.bias.zero_()
@@ -60,18 +59,18 @@ class Refiner(nn.Module):
         self, hidden: Tensor, context: Tensor, evidence: Evidence, disparity: Tensor, rival: Tensor
     ) -> tuple[Tensor, Estimate]:
         message = (self.read(evidence.cues) + context).relu_()
-        message = self.mix(message).add_(self.surround(message + hidden)).add_(message).relu_()
+        message = add_doubled(self.mix(message).add_(message), self.surround(message + hidden)).relu_()
+        message = self.blocks(message)
         hidden = self.gru(hidden, message)
         block_gains, per_pixel = self.decide(self.head(hidden).add_(message).relu_()).tensor_split([BLOCK_STEPS], 1)
         pixel_gains, free_step, certainty, choice = per_pixel.unflatten(1, (-1, 4)).split(
             [PIXEL_STEPS, 1, 1, CHOICES], 1
         )
 
-        step = (pixel_gains * evidence.pixel_steps).sum(1) + 0.1 * free_step[:, 0]
-        corrected = disparity + from_phases(step + (block_gains * evidence.block_steps).sum(1, keepdim=True))
-        rows, columns = disparity.shape[1:]
-        padded = pad_edges(corrected, 2)
-        shifted = [padded[:, 2 + y : 2 + y + rows, 2 + x : 2 + x + columns] for x, y in NEIGHBOURS]
-        candidates = to_phases(torch.stack([*shifted, rival, corrected], 1))
-        chosen = ((3 * choice).softmax(1) * candidates).sum(1)
-        return hidden, Estimate(from_phases(chosen), from_phases(3 * certainty[:, 0]))
+        step = weighted_sum(pixel_gains, evidence.pixel_steps.unbind(1)) + free_step[:, 0]
+        step = step + weighted_sum(block_gains, evidence.block_steps.unbind(1))[:, None]
+        corrected = disparity + from_phases(step)
+        candidates = [*shifted_phases(corrected, NEIGHBOURS), to_phases(rival), to_phases(corrected)]
+        odds = (choice - choice.detach().amax(1, keepdim=True)).exp_()
+        chosen = weighted_sum(odds, candidates) / odds.sum(1)
+        return hidden, Estimate(from_phases(chosen), from_phases(certainty[:, 0]))

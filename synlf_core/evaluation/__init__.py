@@ -1,0 +1,1 @@
+"""Scoring a model on light fields whose truth is known."""

@@ -1,0 +1,23 @@
+"""Starting a larger network from a smaller, trained one."""
+
+import torch
+
+from synlf_core.errors import SynLFError
+from synlf_core.visdepth.checkpoint import own_weights
+from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.model import VisDepth
+
+
+@torch.no_grad()
+def grow(small: VisDepth, config: VisDepthConfig) -> VisDepth:
+    """A network of `config` that computes what `small` does: its new channels start random, and unread."""
+    large = VisDepth(config)
+    weights = large.state_dict()
+    for name, old in own_weights(small).items():
+        if name not in weights or any(had > has for had, has in zip(old.shape, weights[name].shape, strict=True)):
+            raise SynLFError("the model to start from is larger than the one to train. Leave out --preset and --prior.")
+        stacked = 2 if ".gates." in name else 1  # a ConvGRU computes both of its gates at once
+        for source, target in zip(old.chunk(stacked), weights[name].chunk(stacked), strict=True):
+            target[: len(source)] = 0
+            target[tuple(map(slice, source.shape))] = source
+    return large

@@ -1,0 +1,69 @@
+"""A run's folder: all that it needs to resume after a kill, its best model, and its curves."""
+
+import json
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from synlf_core.errors import SynLFError
+from synlf_core.io.atomic import atomic_path, write_bytes
+from synlf_core.training.config import TrainingConfig
+from synlf_core.training.optimiser import Optimiser
+from synlf_core.visdepth.checkpoint import own_weights, restore_weights
+from synlf_core.visdepth.model import VisDepth
+
+Record = dict[str, float]
+FREE_TO_CHANGE = ("steps", "validate_every", "workers")
+
+
+class RunFolder:
+    def __init__(self, path: Path, config: TrainingConfig) -> None:
+        self.path, self.config = path, config
+        self.state_path, self.model_path = path / "state.safetensors", path / "model.safetensors"
+        if self.model_path.exists() and not self.state_path.exists():
+            raise SynLFError(f"{self.model_path}: would be overwritten, and its run is gone. Use another --out.")
+
+    def save(self, model: VisDepth, optimiser: Optimiser, step: int, log: list[Record]) -> None:
+        tensors = {f"model/{name}": value for name, value in own_weights(model).items()}
+        tensors |= {f"optimiser/{name}": value.cpu().contiguous() for name, value in optimiser.state().items()}
+        header = {"step": str(step), "log": json.dumps(log), "config": self.config.model_dump_json()}
+        write_bytes(self.state_path, save(tensors, header))
+
+    def resume(self, model: VisDepth, optimiser: Optimiser) -> tuple[int, list[Record]]:
+        """The step that was reached, and the log so far."""
+        if not self.state_path.exists():
+            return 0, []
+        parts: dict[str, dict[str, Tensor]] = {"model": {}, "optimiser": {}}
+        try:
+            with safe_open(self.state_path, "pt") as file:
+                header = file.metadata()
+                for path in file.keys():  # noqa: SIM118
+                    part, name = path.split("/")
+                    parts[part][name] = file.get_tensor(path)
+        except SafetensorError as error:
+            raise SynLFError(f"{self.state_path}: is damaged ({error}). Use another --out.") from error
+        stored = TrainingConfig.model_validate_json(header["config"])
+        changed = [
+            f"{name}={value}"
+            for name, value in stored
+            if name not in FREE_TO_CHANGE and value != getattr(self.config, name)
+        ]
+        if changed:
+            raise SynLFError(
+                f"{self.path}: holds a run with {', '.join(changed)}. Repeat those settings, or use another --out."
+            )
+        restore_weights(model, parts["model"])
+        optimiser.restore(parts["optimiser"])
+        return int(header["step"]), json.loads(header["log"])
+
+    def write_log(self, log: list[Record]) -> None:
+        write_bytes(self.path / "log.jsonl", "".join(json.dumps(record) + "\n" for record in log).encode())
+        figure = Figure(figsize=(12, 3), layout="constrained")
+        for axes, name in zip(figure.subplots(1, 4), ("loss", "mae", "mse_x100", "badpix_0.07"), strict=True):
+            axes.plot([record["step"] for record in log], [record[name] for record in log], marker=".")
+            axes.set(title="training loss" if name == "loss" else f"validation {name}", xlabel="step")
+        with atomic_path(self.path / "curves.png") as scratch:
+            figure.savefig(scratch)

@@ -1,0 +1,38 @@
+"""A second disparity for each pixel to test against its own. It is how an edge moves and a wire is found."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from synlf_core.geometry.resampling import dilate, erode
+
+RADII = (2, 4, 10)
+"""How far to look for the other side of an edge, counted back from a stage's last iteration."""
+EDGE_STEP = 0.25
+PLAUSIBLE = 0.02
+
+
+class Schedule(NamedTuple):
+    """The radius for each iteration of the two stages. With 0 the rival is always the search's other peak."""
+
+    coarse: tuple[int, ...]
+    fine: tuple[int, ...]
+
+    @classmethod
+    def of(cls, coarse_iterations: int, fine_iterations: int) -> "Schedule":
+        def narrowing(count: int) -> tuple[int, ...]:
+            return tuple(RADII[remaining % len(RADII)] for remaining in reversed(range(count)))
+
+        return cls((0, *narrowing(coarse_iterations - 1)), narrowing(fine_iterations))
+
+
+def rival_of(disparity: Tensor, radius: int, best: Tensor, second: Tensor) -> Tensor:
+    """The other side of an edge within `radius`, or else the search's peak that the pixel is not on.
+
+    `best` and `second` are those peaks, and `second` is NaN where it is not PLAUSIBLE.
+    """
+    near, far = dilate(disparity, radius), erode(disparity, radius)
+    across = torch.where(near + far > 2 * disparity, near, far)
+    peak = torch.where((best - disparity).abs() > (second - disparity).abs(), best, second)
+    return torch.where(((across - disparity).abs() > EDGE_STEP) | second.isnan(), across, peak)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from synlf_core.bags.reader import BagReader, Record
+from synlf_core.bags.reader import BagReader
 from synlf_core.bags.types import stamp_ns
 from synlf_core.errors import SynLFError
 
@@ -19,10 +19,10 @@ class StampIndex:
 
     def __init__(self, bag: BagReader, topic: str) -> None:
         self._bag, self.topic = bag, topic
-        times = [(stamp_ns(message), recorded_ns) for recorded_ns, message in self._messages(bag.records([topic]))]
+        times = [(stamp_ns(message), recorded_ns) for recorded_ns, message in self._messages(None)]
         self._stamps_ns, self._recorded_ns = np.array(times, np.int64).reshape(-1, 2).T
         self._stream: Iterator[tuple[int, Any]] = iter(())
-        self._position_ns = np.inf
+        self._last: tuple[tuple[int, int] | None, Any] = None, None
 
     def nearest(self, frame_stamp_ns: int, frame_recorded_ns: int, max_gap_ns: float) -> Any | None:
         gaps_ns = np.abs(self._stamps_ns - frame_stamp_ns)
@@ -30,14 +30,22 @@ class StampIndex:
             return None
         equals = np.flatnonzero(gaps_ns == gaps_ns.min())  # stamps repeat where time jumped back
         index = equals[np.abs(self._recorded_ns[equals] - frame_recorded_ns).argmin()]
-        wanted_ns = int(self._recorded_ns[index])
-        if wanted_ns <= self._position_ns:
-            self._stream = self._messages(self._bag.records([self.topic], wanted_ns))
-        self._position_ns = wanted_ns
-        return next(m for at_ns, m in self._stream if at_ns == wanted_ns and stamp_ns(m) == self._stamps_ns[index])
+        wanted = int(self._recorded_ns[index]), int(self._stamps_ns[index])
+        if wanted != self._last[0]:
+            self._last = wanted, self._read(*wanted)
+        return self._last[1]
 
-    @staticmethod
-    def _messages(records: Iterator[Record]) -> Iterator[tuple[int, Any]]:
-        for record in records:
+    def _read(self, wanted_recorded_ns: int, wanted_stamp_ns: int) -> Any:
+        """Reads on if it can, because starting anew takes a pass over a bag that has no index."""
+        for recorded_ns, message in self._stream:
+            if (recorded_ns, stamp_ns(message)) == (wanted_recorded_ns, wanted_stamp_ns):
+                return message
+            if recorded_ns > wanted_recorded_ns:
+                break
+        self._stream = self._messages(wanted_recorded_ns)
+        return next(m for at_ns, m in self._stream if (at_ns, stamp_ns(m)) == (wanted_recorded_ns, wanted_stamp_ns))
+
+    def _messages(self, from_ns: int | None) -> Iterator[tuple[int, Any]]:
+        for record in self._bag.records([self.topic], from_ns):
             with suppress(SynLFError):  # a damaged message leaves its frame unpaired
                 yield record.recorded_ns, record.message()

@@ -20,9 +20,9 @@ from synlf_core.bags.types import (
     stamp_ns,
     stamped_transform,
 )
-from synlf_core.bags.writer import BagWriter
+from synlf_core.bags.writer import BagWriter, WriteError
 from synlf_core.calibration import Calibration, calibration_digest
-from synlf_core.errors import SynLFError, naming
+from synlf_core.errors import SynLFError
 from synlf_core.messages import (
     OUTPUTS,
     OutputSettings,
@@ -87,11 +87,13 @@ class BagRun:
     outputs: Collection[str]
     evaluation: Evaluation | None = None
     warn: Callable[[str], object] = print
+    """Called once for each kind of fault."""
     written: int = field(default=0, init=False)
     pipeline_seconds: float = field(default=0.0, init=False)
     skipped: list[SkippedFrame] = field(default_factory=list, init=False)
     calibrations: list[str] = field(default_factory=list, init=False)
     """The digest of each that came into force."""
+    _reasons: set[str] = field(default_factory=set, init=False)
     _static_transforms: dict[str, Any] = field(default_factory=dict, init=False)
 
     def run(self, bag: BagReader, out: BagWriter, stop: threading.Event) -> None:
@@ -101,10 +103,9 @@ class BagRun:
                 if stop.is_set():
                     return
                 if not self.calibrations:
-                    self._announce_calibration(record.recorded_ns, out)
+                    self.announce_calibration(record.recorded_ns, out)
                 if record.topic == self.topics.image:
-                    with naming(bag.path):
-                        self._frame(record, out)
+                    self._frame(record, out)
                     progress.update()
                 else:
                     self._context(record, out)
@@ -119,20 +120,29 @@ class BagRun:
             pixels, bayer = read_frame(message)
             start_s = time.perf_counter()
             result = self.pipeline(pixels, self.settings, bayer)
+            if "points" in self.outputs:
+                _ = result.points  # made on first use, and part of the pipeline's time
             self.pipeline_seconds += time.perf_counter() - start_s
         except (SynLFError, MemoryError, torch.OutOfMemoryError) as error:
             reason = str(error) or "Out of memory."
-            if not self.skipped or self.skipped[-1].reason != reason:
-                self.warn(f"Skipped frame {number}: {reason}")
+            self._warn(f"Skipped frame {number}", reason)
             self.skipped.append(SkippedFrame(number, reason))
             return
-        if self.evaluation and result.depth is not None:
-            self.evaluation.score(number, stamp_ns(message), record.recorded_ns, result.image, result.depth)
         for name in self.outputs:
             fields = {"header": message.header, **OUTPUTS[name].fields(result, self.output_settings)}
             message_type = f"sensor_msgs/msg/{OUTPUTS[name].message_type}"
             out.write(self.topics.namespace + name, message_type, record.recorded_ns, fields)
         self.written += 1
+        try:
+            if self.evaluation and result.depth is not None:
+                self.evaluation.score(number, stamp_ns(message), record.recorded_ns, result.image, result.depth)
+        except SynLFError as error:
+            self._warn(f"Did not score frame {number}", str(error))
+
+    def _warn(self, what: str, reason: str) -> None:
+        if reason not in self._reasons:
+            self._reasons.add(reason)
+            self.warn(f"{what}: {reason}")
 
     def _context(self, record: Record, out: BagWriter) -> None:
         """A calibration or transforms. A bad one leaves the last good one in force."""
@@ -141,16 +151,18 @@ class BagRun:
                 calibration = _metric_calibration(record)
                 if calibration != self.pipeline.calibration:
                     self.pipeline = self.pipeline.with_calibration(calibration)
-                    self._announce_calibration(record.recorded_ns, out)
+                    self.announce_calibration(record.recorded_ns, out)
             elif record.topic == "/tf_static":
                 self._static_transforms |= {link.child_frame_id: link for link in record.message().transforms}
                 self._write_static_transforms(record.recorded_ns, out)
             else:
                 out.write_bytes(*record)
+        except WriteError:
+            raise
         except SynLFError as error:
-            self.warn(f"Ignored a message on {record.topic}: {error}")
+            self._warn(f"Ignored a message on {record.topic}", str(error))
 
-    def _announce_calibration(self, now_ns: int, out: BagWriter) -> None:
+    def announce_calibration(self, now_ns: int, out: BagWriter) -> None:
         self.calibrations.append(calibration_digest(self.pipeline.calibration))
         fields = {"header": header(now_ns, ""), **calibration_fields(self.pipeline.calibration, "synlf bag")}
         out.write(self.topics.namespace + "calibration", CALIBRATION, now_ns, fields)

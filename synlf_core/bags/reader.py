@@ -28,6 +28,12 @@ class Record(NamedTuple):
             ) from None
 
 
+def check_sqlite_path(path: Path) -> None:
+    """rosbags hands the path to sqlite3 as a URI, in which these characters would name another file."""
+    if set(str(path)) & set("#?%"):
+        raise SynLFError(f"{path}: the path of an sqlite3 bag cannot hold #, ? or %. Use another name.")
+
+
 class BagReader:
     """A context manager. Run one `records` at a time: they share the file's position."""
 
@@ -41,6 +47,8 @@ class BagReader:
             raise SynLFError(f"{self.path}: has no metadata.yaml. Give a bag's folder, or its .mcap or .db3 file.")
         if self.path.is_file() and self.path.suffix not in (".mcap", ".db3"):
             raise SynLFError(f"{self.path}: not an .mcap or .db3 file. Give the folder of a ROS 2 bag.")
+        if self.path.suffix == ".db3" or any(self.path.glob("*.db3")):
+            check_sqlite_path(self.path)
         with self._reporting_damage():
             self._reader = Reader(self.path)
             self._reader.open()

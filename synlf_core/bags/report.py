@@ -31,7 +31,8 @@ def summarise(run: BagRun, bag: Path, model: str, thresholds: Thresholds, interr
     """What report.json holds."""
     scored = run.evaluation.frames if run.evaluation else []
     pooled = run.evaluation.pooled.summary() if run.evaluation else {}
-    checks = thresholds.check({**pooled, "skipped_frames": len(run.skipped)})
+    checks = thresholds.check({**pooled, "scored_frames": len(scored), "skipped_frames": len(run.skipped)})
+    complete = not interrupted and (bool(scored) or not run.evaluation)
     return {
         "bag": str(bag),
         "image_topic": run.topics.image,
@@ -46,7 +47,7 @@ def summarise(run: BagRun, bag: Path, model: str, thresholds: Thresholds, interr
         "pipeline_seconds": run.pipeline_seconds,
         "pooled": pooled,
         "checks": [check.model_dump() for check in checks],
-        "passed": not interrupted and all(check.passed for check in checks),
+        "passed": complete and all(check.passed for check in checks),
         "skipped": [{"frame": number, "reason": reason} for number, reason in run.skipped],
         "frames": [{"frame": number, "stamp_ns": stamp, **errors.summary()} for number, stamp, errors in scored],
     }

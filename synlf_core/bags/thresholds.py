@@ -26,6 +26,7 @@ class Thresholds(BaseModel):
     min_coverage_percent: float | None = Field(
         None, ge=0, le=100, description="Fail if fewer of the pixels with a true depth get a depth."
     )
+    min_scored_frames: int | None = Field(None, ge=0, description="Fail if fewer frames are paired with a truth.")
     max_skipped_frames: int | None = Field(
         None, ge=0, description="Fail if more frames are unusable. It is 0 once any other threshold is given."
     )

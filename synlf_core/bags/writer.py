@@ -1,12 +1,16 @@
-"""Writes a bag that `ros2 bag` plays, and that is whole however the writing ends."""
+"""Writes a bag that `ros2 bag` plays, and that is whole when an error or a request ends the writing."""
 
 import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
 
+from synlf_core.bags.reader import check_sqlite_path
 from synlf_core.bags.types import CALIBRATION, build, typestore
 from synlf_core.errors import SynLFError
 from synlf_core.messages import Fields
@@ -15,18 +19,18 @@ METADATA_VERSION: Final = 8  # the last whose QoS text Humble reads
 FOREVER = QosTime(9223372036, 854775807)
 
 
-def refuse_to_overwrite(path: Path) -> None:
-    if path.exists() or path.is_symlink():
-        raise SynLFError(f"{path}: already exists, and a bag is never overwritten. Remove it, or give another --out.")
+class WriteError(SynLFError):
+    """The fault is the disk's, so skipping a message would not help."""
 
 
 class BagWriter:
     """A context manager. It leaves no folder if an error comes before the first image."""
 
     def __init__(self, path: Path, storage: str = "mcap") -> None:
-        refuse_to_overwrite(path)
-        if storage == "sqlite3" and set(str(path)) & set("#?%"):  # the path is read as a URI, so names another file
-            raise SynLFError(f"{path}: sqlite3 cannot write to a path with #, ? or %. Give another --out.")
+        if path.exists() or path.is_symlink():
+            raise SynLFError(f"{path}: already exists, and a bag is never overwritten. Give a new folder as --out.")
+        if storage == "sqlite3":
+            check_sqlite_path(path)
         self._writer = Writer(path, version=METADATA_VERSION, storage_plugin=StoragePlugin[storage.upper()])
         self._connections: dict[str, Connection] = {}
 
@@ -35,7 +39,8 @@ class BagWriter:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self._writer.close()
+        with self._reporting_failure():
+            self._writer.close()
         if error_type and not any(c.msgtype.startswith("sensor_msgs/") for c in self._connections.values()):
             shutil.rmtree(self._writer.path)
 
@@ -49,7 +54,18 @@ class BagWriter:
             self._connections[topic] = self._writer.add_connection(
                 topic, message_type, typestore=typestore(), offered_qos_profiles=[_qos(latched)]
             )
-        self._writer.write(self._connections[topic], recorded_ns, data)
+        with self._reporting_failure():
+            self._writer.write(self._connections[topic], recorded_ns, data)
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            raise WriteError(
+                f"{self._writer.path}: could not be written in full ({error}). Make room on the disk, or write less "
+                "with --outputs or --cloud-stride."
+            ) from error
 
 
 def _qos(latched: bool) -> Qos:

@@ -42,6 +42,7 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from synlf_core.bags.reader import BagReader
+    from synlf_core.bags.report import summarise, write_report
     from synlf_core.bags.writer import BagWriter
 
     thresholds = from_fields(args, Thresholds)
@@ -51,8 +52,6 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         bag = stack.enter_context(BagReader(args.bag))
         job = _prepare(args, bag, stack)
-        from synlf_core.bags.report import summarise, write_report
-
         stop = stack.enter_context(stop_requests())
         with writer:
             job.run(bag, writer, stop)
@@ -61,11 +60,9 @@ def run(args: argparse.Namespace) -> int:
     _print_summary(summary, args.out)
     if summary["interrupted"]:
         return EXIT_INTERRUPTED
-    if job.evaluation and not job.evaluation.frames:
-        raise SynLFError(
-            f"{args.bag}: no stamp on {args.truth_topic} is within {args.max_gap_ms:g} ms of a frame's, so nothing "
-            "was scored. Check the two clocks, or raise --max-gap-ms."
-        )
+    if job.evaluation:
+        with naming(args.bag):
+            job.evaluation.require_scores()
     return 0 if summary["passed"] else EXIT_THRESHOLD_MISSED
 
 

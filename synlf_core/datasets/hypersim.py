@@ -70,7 +70,7 @@ def _read(path: Path, size: tuple[int, int] | None) -> np.ndarray:
         with h5py.File(path, "r") as file:
             data = file["dataset"]
             if data.shape == (size or (*data.shape[:2], 3)) and len(data.shape) > 1:
-                check_view_size(*data.shape[:2], source=str(path))
+                check_view_size(data.shape[0], data.shape[1], source=str(path))
                 return data[()].astype(np.float32)
     except (OSError, KeyError):
         pass

@@ -37,7 +37,7 @@ def find_frames(wanted: Iterable[Path], files: Iterable[Path]) -> dict[Path, Cal
 
 def read_frame(colour_path: Path, depth_path: Path) -> RgbdFrame:
     pixels = read_image(colour_path)
-    check_view_size(*pixels.shape[:2], source=str(colour_path))
+    check_view_size(pixels.shape[0], pixels.shape[1], source=str(colour_path))
     depth_m = _read_metres(depth_path) if depth_path.suffix.lower() == ".npz" else _read_millimetres(depth_path)
     if depth_m.shape != pixels.shape[:2]:
         raise SynLFError(

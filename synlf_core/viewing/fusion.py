@@ -43,7 +43,11 @@ class Fusion:
         intrinsics = frame.intrinsics + np.outer((0.5, 0.5, 0), (0, 0, 1))
         view = open3d.core.Tensor(intrinsics), open3d.core.Tensor(np.linalg.inv(frame.pose))
         depth, colour = (open3d.t.geometry.Image(open3d.core.Tensor(a.astype("f4"))) for a in (depth_m, image / 255))
-        limits = {"depth_scale": 1.0, "depth_max": float(depth_m.max()) + 1, "trunc_voxel_multiplier": TRUNCATION_VOXELS}
+        limits = {
+            "depth_scale": 1.0,
+            "depth_max": float(depth_m.max()) + 1,
+            "trunc_voxel_multiplier": TRUNCATION_VOXELS,
+        }
         blocks = self._grid.compute_unique_block_coordinates(depth, *view, **limits)
         self._grid.integrate(blocks, depth, colour, *view, **limits)
         self._frames += 1

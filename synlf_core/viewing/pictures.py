@@ -1,5 +1,7 @@
 """Shows a PLY in a window, or casts rays at it for a picture, which needs no screen or graphics driver."""
 
+import io
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 import open3d
+from open3d import utility
 
 from synlf_core.errors import SynLFError
 
@@ -29,14 +32,16 @@ class Model:
     @classmethod
     def read(cls, path: Path) -> "Model":
         path.stat()
-        mesh = open3d.io.read_triangle_mesh(str(path))
+        # Open3D only prints that a file is cut short, and returns uninitialised points.
+        with redirect_stdout(io.StringIO()) as printed, utility.VerbosityContextManager(utility.VerbosityLevel.Warning):
+            mesh = open3d.io.read_triangle_mesh(str(path))
         points, triangles = np.asarray(mesh.vertices), np.asarray(mesh.triangles)
         colours = np.asarray(mesh.vertex_colors) if mesh.has_vertex_colors() else np.full(points.shape, 0.7)
         if not len(triangles):
             finite = np.isfinite(points).all(1)
             points, colours = points[finite] @ OPTICAL_TO_UPRIGHT.T, colours[finite]
-        if len(points) < 3:
-            raise SynLFError(f"{path}: holds no cloud or mesh. Give a .ply from `synlf infer` or `synlf fuse`.")
+        if len(points) < 3 or "failed" in printed.getvalue():
+            raise SynLFError(f"{path}: not a whole cloud or mesh. Give a .ply from `synlf infer` or `synlf fuse`.")
         return cls(points, colours, triangles)
 
     def viewpoint(self, azimuth_deg: float, elevation_deg: float | None) -> tuple[np.ndarray, np.ndarray, float]:
@@ -97,13 +102,12 @@ def _splats(cloud: Model, back: np.ndarray) -> Model:
 
 
 def _cloud(model: Model) -> Any:
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(model.points))
-    cloud.colors = open3d.utility.Vector3dVector(model.colours)
+    cloud = open3d.geometry.PointCloud(utility.Vector3dVector(model.points))
+    cloud.colors = utility.Vector3dVector(model.colours)
     return cloud
 
 
 def _mesh(model: Model) -> Any:
-    vectors = open3d.utility
-    mesh = open3d.geometry.TriangleMesh(vectors.Vector3dVector(model.points), vectors.Vector3iVector(model.triangles))
-    mesh.vertex_colors = vectors.Vector3dVector(model.colours)
+    mesh = open3d.geometry.TriangleMesh(utility.Vector3dVector(model.points), utility.Vector3iVector(model.triangles))
+    mesh.vertex_colors = utility.Vector3dVector(model.colours)
     return mesh

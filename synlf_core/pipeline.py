@@ -98,7 +98,7 @@ class DepthPipeline:
             raise SynLFError("a raw frame needs a calibration with a grid. Make one with `synlf calibrate grid`.")
         with self._one_at_a_time:
             watch = Stopwatch(self.device)
-            frame = upload(self.decoder._checked(raw, bayer), self.device)
+            frame = upload(self.decoder.checked(raw, bayer), self.device)
             decoded = self._decode(frame, self.decoder, self.offsets, bayer)
             watch.lap("decode")
             return self._estimate(decoded, self.offsets, settings, watch)

@@ -98,8 +98,11 @@ def _update(mapping: CommentedMap, values: Mapping[str, Any]) -> None:
         if isinstance(value, dict):
             mapping[key] = mapping[key] if isinstance(mapping[key], CommentedMap) else CommentedMap()
             _update(mapping[key], value)
-        elif mapping[key] != value:
-            if isinstance(value, list):
-                value = CommentedSeq(value)
-                value.fa.set_flow_style()
+        elif isinstance(value, list):
+            if not isinstance(mapping[key], CommentedSeq) or len(mapping[key]) != len(value):
+                mapping[key] = CommentedSeq(value)
+                mapping[key].fa.set_flow_style()
+            for index, number in enumerate(value):
+                mapping[key][index] = number
+        else:  # even if equal: ruamel would write a number that it read with its last digit changed
             mapping[key] = value

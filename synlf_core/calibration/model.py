@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationInfo, field_validator, model_validator
 
 from synlf_core.io.images import MAX_PIXELS, decode_image, encode_image
 
@@ -19,6 +19,8 @@ BayerPattern = Literal["rggb", "bggr", "gbrg", "grbg"]
 Polynomial = Annotated[tuple[float, ...], Field(max_length=45)]
 """Coefficients of 1, x, y, x², xy, y², x³, ..., where x and y run from -1 to 1 between the image's edges."""
 
+MAX_MOUNT_M = 20
+
 Positive = Annotated[float, Field(gt=0)]
 FrameName = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]
 AnySection = TypeVar("AnySection", bound="Section")
@@ -26,6 +28,13 @@ AnySection = TypeVar("AnySection", bound="Section")
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any, field: ValidationInfo) -> Any:
+        if isinstance(value, bool) and field.field_name != "inverted":  # it would count as 1 or 0
+            raise ValueError("give a number or a name")
+        return value.lower() if isinstance(value, str) and field.field_name in ("layout", "bayer") else value
 
     def replace(self: AnySection, **changes: Any) -> AnySection:
         """A copy with some fields changed, validated again."""
@@ -104,6 +113,13 @@ class Mount(Section):
     child_frame: FrameName
     translation_m: tuple[float, float, float]
     rotation_xyzw: tuple[float, float, float, float]
+
+    @field_validator("translation_m")
+    @classmethod
+    def _in_metres(cls, translation_m: tuple[float, ...]) -> tuple[float, ...]:
+        if math.hypot(*translation_m) > MAX_MOUNT_M:
+            raise ValueError(f"longer than the limit of {MAX_MOUNT_M} m, so perhaps not in metres")
+        return translation_m
 
     @field_validator("rotation_xyzw")
     @classmethod

@@ -9,7 +9,7 @@ from synlf_core.errors import SynLFError
 
 MAX_SQUARES_ACROSS = 50
 MIN_CORNERS = 12
-DETECTION_WIDTH_PX = 900  # OpenCV's detectors want more pixels than a view has
+SMALL_VIEW_PX = 1000
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,10 @@ class Board:
 
     def find(self, view: np.ndarray) -> Corners | None:
         """`view` is grey and float32. A checkerboard must be wholly in it; a ChArUco board need not."""
-        zoom = max(round(DETECTION_WIDTH_PX / max(view.shape)), 1)
-        large = cv2.resize(view, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_LINEAR)
+        # OpenCV's detectors want more pixels, and crisper edges, than a view has.
+        zoom = 2 if max(view.shape) < SMALL_VIEW_PX else 1
+        sharp = view + 1.5 * (view - cv2.GaussianBlur(view, (0, 0), 1))
+        large = cv2.resize(sharp, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         large = cv2.convertScaleAbs(large.clip(min=0), alpha=255 / max(float(np.percentile(view, 99.5)), 1e-6))
         points, numbers = self._find_checkerboard(large) if self.marker_m is None else self._find_charuco(large)
         if len(numbers) < MIN_CORNERS:

@@ -9,13 +9,15 @@ import numpy as np
 from synlf_core.calibration import BayerPattern, Calibration, Grid, Sensor
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.grid import fit_grid
-from synlf_core.fitting.micro_images import mosaic_pattern, white_from_scene
+from synlf_core.fitting.micro_images import mosaic_pattern, unevenness, white_from_scene
 from synlf_core.fitting.spectrum import NO_GRID
+from synlf_core.io.images import grey_if_colourless
 from synlf_core.lenslet.aperture import largest_square, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
 from synlf_core.lightfield import Offset
 
 MAX_SATURATED_SHARE = 0.05
+MAX_UNEVENNESS = 0.08
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,16 @@ def fit_lenslets(
     bits: int | None = None,
 ) -> LensletFit:
     """Without `bits`, a 16-bit image is taken to hold the fewest of 10, 12, 14 or 16 that its values allow."""
+    image, dark = grey_if_colourless(image), dark if dark is None else grey_if_colourless(dark)
     sensor = _sensor_of(image, dark, bayer, black_level, bits)
     black = black_level if dark is None else _grey(dark)
-    grid_fit = fit_grid(_without_mosaic(_grey(image) - black), sensor, is_white)
+    light = _without_mosaic(_grey(image) - black)
+    grid_fit = fit_grid(light, sensor, is_white)
     centres_px = Lattice(grid_fit.grid, sensor).centres()
+    # Decoding divides by the white image, so a pattern in it would be in every frame, at one false depth.
+    if is_white and unevenness(light, centres_px, grid_fit.grid.pitch_px) > MAX_UNEVENNESS:
+        raise SynLFError("it is not an even white field. Put a diffuser over the lens, or give it as --scene.")
+    del light
     if bayer is None and image.ndim == 2:
         sensor = sensor.replace(bayer=mosaic_pattern(image, centres_px))
 
@@ -75,7 +83,7 @@ def _sensor_of(
 ) -> Sensor:
     if image.dtype not in (np.uint8, np.uint16):
         raise SynLFError(f"the pixels are {image.dtype}. Give the camera's own 8- or 16-bit unsigned values.")
-    if dark is not None and (dark.shape, dark.dtype) != (image.shape, image.dtype):
+    if dark is not None and (dark.shape[:2] != image.shape[:2] or dark.ndim > image.ndim or dark.dtype != image.dtype):
         raise SynLFError("the dark image differs from it in size or bit depth. Take both with the same settings.")
     if bayer and image.ndim == 3:
         raise SynLFError("it is in colour, not a Bayer mosaic. Give the raw mosaic, or leave out --bayer.")

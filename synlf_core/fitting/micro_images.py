@@ -7,6 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from synlf_core.calibration import BayerPattern
+from synlf_core.calibration.surfaces import design_matrix, term_count
+from synlf_core.fitting.regression import robust_fit
 from synlf_core.lenslet.lattice import Lattice
 
 PROFILE_BINS = 64
@@ -28,6 +30,16 @@ def mosaic_pattern(image: np.ndarray, centres_px: np.ndarray) -> BayerPattern | 
     if np.percentile(np.abs(contrast), 75) < MIN_MOSAIC_CONTRAST:
         return None
     return "grbg" if np.median(contrast) > 0 else "rggb"
+
+
+def unevenness(light: np.ndarray, centres_px: np.ndarray, pitch_px: float) -> float:
+    """The median share by which a lit micro-image's middle departs from a smooth vignetting."""
+    some_px = np.random.default_rng(0).permutation(centres_px)[:3000]
+    x, y = (some_px + pitch_px / 8 * (np.indices((3, 3)).reshape(2, -1).T[:, None] - 1)).T
+    levels = ndimage.map_coordinates(light, (y, x), order=1).mean(axis=1)
+    lit = levels > 0.1 * np.percentile(levels, 90)  # an image circle may leave the corners black
+    design, logs = design_matrix(some_px[lit], light.shape, term_count(4)), np.log(levels[lit])
+    return float(np.median(np.abs(design @ robust_fit(design, logs, np.ones(len(logs))) - logs)))
 
 
 def white_from_scene(light: np.ndarray, lattice: Lattice, black: np.ndarray | float) -> np.ndarray:

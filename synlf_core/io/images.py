@@ -1,11 +1,14 @@
 """Single images: PNG, TIFF, PGM and JPEG, as (row, column) or RGB (row, column, 3) arrays in their own dtype."""
 
 import io
+import logging
+import struct
 import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 from synlf_core.errors import SynLFError
@@ -13,11 +16,12 @@ from synlf_core.io.atomic import write_bytes
 
 MAX_PIXELS = 160_000_000
 MAX_FILE_BYTES = 2**30
-FORMATS = ("PNG", "TIFF", "PPM", "JPEG", "BMP")
+TIFF_MARKS = (b"II", b"MM")
 SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".bmp")
 
-# OpenCV would print a warning for each private TIFF tag, such as ImageJ's.
-getattr(cv2.utils, "logging", cv2).setLogLevel(2)  # errors only; the function moved between releases
+# Both would print what a SynLFError says better, and a warning for each private TIFF tag, such as ImageJ's.
+getattr(cv2.utils, "logging", cv2).setLogLevel(1)  # fatal errors only; the function moved between releases
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def read_image(path: Path | str) -> np.ndarray:
@@ -36,36 +40,67 @@ def read_image_bytes(path: Path | str) -> bytes:
 
 def decode_image(data: bytes, name: str) -> np.ndarray:
     """Decode an image file's bytes. `name` stands for it in errors."""
-    too_large = SynLFError(f"{name}: the image is larger than the limit of {MAX_PIXELS // 10**6} megapixels. Crop it.")
-    unreadable = SynLFError(f"{name}: not a complete PNG, TIFF, PGM or JPEG image. Save or copy it again.")
     try:
-        # Pillow gives the size before memory is taken. OpenCV decodes, as Pillow cuts 16-bit colour to 8 bits.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            header = Image.open(io.BytesIO(data), formats=FORMATS)
-        if header.width * header.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        header.verify()
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if not data.startswith(TIFF_MARKS):
+            return _decode_with_opencv(data)
+        # OpenCV would scramble 16-bit planes, multiply by alpha and obey the rotation tag.
+        with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+            return tiff_page_image(tiff.pages.first)
     except Image.DecompressionBombError:
-        raise too_large from None
-    except (OSError, SyntaxError, ValueError, cv2.error):
-        raise unreadable from None
+        raise SynLFError(
+            f"{name}: the image is larger than the limit of {MAX_PIXELS // 10**6} megapixels. Crop it."
+        ) from None
+    except (OSError, SyntaxError, ValueError, LookupError, TypeError, RuntimeError, struct.error, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem:
+            raise MemoryError from None
+        raise SynLFError(
+            f"{name}: not a complete PNG, TIFF, PGM or JPEG image in grey or RGB. Save or copy it again."
+        ) from None
+
+
+def tiff_page_image(page: tifffile.TiffPage) -> np.ndarray:
+    """Grey or RGB. A palette is only a way of showing the values, so it is ignored."""
+    if page.imagelength * page.imagewidth > MAX_PIXELS or page.size > 4 * MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if page.axes not in ("YX", "YXS", "SYX") or page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
+        raise ValueError("a page is neither grey nor RGB")
+    image = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
+    if image.ndim == 3:
+        image = image[..., :3] if image.shape[2] >= 3 else image[..., 0]
+    return np.ascontiguousarray(image)
+
+
+def _decode_with_opencv(data: bytes) -> np.ndarray:
+    """Pillow gives the size before memory is taken, but it would cut 16-bit colour to 8 bits."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        header = Image.open(io.BytesIO(data), formats=("PNG", "PPM", "JPEG", "BMP"))
+    if header.width * header.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    header.verify()
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if image is None:
-        raise unreadable
+        raise ValueError("OpenCV cannot decode it")
     if image.ndim == 2:
         return image
     return np.ascontiguousarray(image[..., 0] if header.mode == "LA" else image[..., 2::-1])
 
 
+def grey_if_colourless(image: np.ndarray) -> np.ndarray:
+    """One channel of a grey image or a Bayer mosaic that was saved as RGB; any other image as it is."""
+    is_grey = image.ndim == 3 and all((image[..., 0] == image[..., other]).all() for other in range(1, image.shape[2]))
+    return np.ascontiguousarray(image[..., 0]) if is_grey else image
+
+
 def encode_image(image: np.ndarray, suffix: str = ".png") -> bytes:
     if suffix.lower() not in SUFFIXES:
         raise SynLFError(f"Images cannot be saved as '{suffix}'. End the name with .png or .tiff.")
-    if image.dtype != np.uint8 and suffix.lower() not in (".tif", ".tiff"):
-        # OpenCV would cut the values to 8 bits without a word.
-        lossless = image.dtype == np.uint16 and suffix.lower() in (".png", ".pgm", ".ppm", ".pnm")
-        if not lossless:
-            raise SynLFError(f"A '{suffix}' file cannot hold {image.dtype} pixels. End the name with .tiff.")
+    if suffix.lower() in (".tif", ".tiff"):
+        tifffile.imwrite(file := io.BytesIO(), image, photometric="rgb" if image.shape[2:] == (3,) else "minisblack")
+        return file.getvalue()
+    # OpenCV would cut the values to 8 bits without a word.
+    if image.dtype != np.uint8 and (image.dtype != np.uint16 or suffix.lower() in (".jpg", ".jpeg", ".bmp")):
+        raise SynLFError(f"A '{suffix}' file cannot hold {image.dtype} pixels. End the name with .tiff.")
     return cv2.imencode(suffix.lower(), image if image.ndim == 2 else image[..., ::-1])[1].tobytes()
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from synlf_core.calibration import Calibration
 from synlf_core.errors import SynLFError
+from synlf_core.io.images import grey_if_colourless
 from synlf_core.lenslet import radiometry
 from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
@@ -87,7 +88,7 @@ class LensletDecoder:
 
     def exposure(self, raw: np.ndarray | Tensor) -> Tensor:
         """(rows, columns): the centre view's level before devignetting, 0 at black and 1 where the sensor clips."""
-        frame = self._checked(raw, None).to(self.device, non_blocking=True)
+        frame = self.checked(raw).to(self.device, non_blocking=True)
         scale = radiometry.sensor_units(frame.dtype, self._sensor)
         pixels = frame.reshape(frame.shape[0] * frame.shape[1], -1)
         pixels = pixels.view(torch.int16) if frame.dtype == torch.uint16 else pixels  # torch cannot index uint16
@@ -97,11 +98,44 @@ class LensletDecoder:
         level = block.view(frame.dtype).float().mean(0).view(*self.size, -1).mean(-1)
         return (level * scale - self._black_level) / (self._sensor.white_level - self._black_level)
 
+    def checked(self, raw: np.ndarray | Tensor, bayer: str | None = None) -> Tensor:
+        """The frame as a tensor, on the device where it was. Refuses one that does not fit the calibration."""
+        sensor = self._sensor
+        if sensor.bayer and isinstance(raw, np.ndarray):
+            raw = grey_if_colourless(raw)
+        if tuple(raw.shape[2:]) not in ((), (1,), (3,)) or raw.ndim < 2:
+            raise SynLFError(
+                f"The frame's shape is {tuple(raw.shape)}. Give (rows, columns) or RGB (rows, columns, 3)."
+            )
+        if tuple(raw.shape[:2]) != (sensor.height_px, sensor.width_px):
+            raise SynLFError(
+                f"The frame is {raw.shape[1]}x{raw.shape[0]} pixels, but the calibration is for "
+                f"{sensor.width_px}x{sensor.height_px}. Use this camera's calibration, with no cropping or binning."
+            )
+        if sensor.bayer and (tuple(raw.shape[2:]) == (3,) or bayer not in (None, sensor.bayer)):
+            raise SynLFError(
+                f"The frame is {bayer or 'RGB'}, but the calibration is for a {sensor.bayer} mosaic. "
+                "Give the raw mosaic, or run `synlf calibrate grid` on images like this one."
+            )
+        depth = raw.dtype.name if isinstance(raw, np.ndarray) else str(raw.dtype).removeprefix("torch.")
+        if depth not in ("uint8", "uint16"):
+            raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
+        if isinstance(raw, Tensor):
+            return raw
+        if 255 < sensor.white_level < (peak := int(raw[::37, ::37].max())):
+            raise SynLFError(
+                f"The frame's values reach {peak}, but the calibration's sensor.white_level is {sensor.white_level}. "
+                "Keep the camera's pixel format as it was, or run `synlf calibrate grid` again with --bits."
+            )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a message's buffer is read-only, and we only read it
+            return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
+
     def _decode(
         self, raw: np.ndarray | Tensor, bayer: str | None, *wanted: tuple[tuple[Offset, ...], bool]
     ) -> list[LightField]:
         """A light field for each (offsets, colour), from one pass over the frame."""
-        frame = radiometry.channels_first(self._checked(raw, bayer).to(self.device, non_blocking=True))
+        frame = radiometry.channels_first(self.checked(raw, bayer).to(self.device, non_blocking=True))
         bayer = (bayer or self._sensor.bayer) if len(frame) == 1 else None
         colours = 3 if bayer else len(frame)
         passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
@@ -145,36 +179,6 @@ class LensletDecoder:
             black = self._black_level if self._dark is None else matched(self._dark)
             light.sub_(black, alpha=1 / radiometry.sensor_units(frame.dtype, self._sensor))
         return light if self._gain is None else light.mul_(matched(self._gain))
-
-    def _checked(self, raw: np.ndarray | Tensor, bayer: str | None) -> Tensor:
-        sensor = self._sensor
-        if tuple(raw.shape[2:]) not in ((), (1,), (3,)) or raw.ndim < 2:
-            raise SynLFError(
-                f"The frame's shape is {tuple(raw.shape)}. Give (rows, columns) or RGB (rows, columns, 3)."
-            )
-        if tuple(raw.shape[:2]) != (sensor.height_px, sensor.width_px):
-            raise SynLFError(
-                f"The frame is {raw.shape[1]}x{raw.shape[0]} pixels, but the calibration is for "
-                f"{sensor.width_px}x{sensor.height_px}. Use this camera's calibration, with no cropping or binning."
-            )
-        if sensor.bayer and (tuple(raw.shape[2:]) == (3,) or bayer not in (None, sensor.bayer)):
-            raise SynLFError(
-                f"The frame is {bayer or 'RGB'}, but the calibration is for a {sensor.bayer} mosaic. "
-                "Give the raw mosaic, or run `synlf calibrate grid` on images like this one."
-            )
-        depth = raw.dtype.name if isinstance(raw, np.ndarray) else str(raw.dtype).removeprefix("torch.")
-        if depth not in ("uint8", "uint16"):
-            raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
-        if isinstance(raw, Tensor):
-            return raw
-        if 255 < sensor.white_level < (peak := int(raw[::37, ::37].max())):
-            raise SynLFError(
-                f"The frame's values reach {peak}, but the calibration's sensor.white_level is {sensor.white_level}. "
-                "Keep the camera's pixel format as it was, or run `synlf calibrate grid` again with --bits."
-            )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # a message's buffer is read-only, and we only read it
-            return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
 
     def _places_of(self, offsets: tuple[Offset, ...]) -> Tensor:
         """The views' places in a micro-image, kept so that a frame copies nothing else to the device."""

@@ -6,24 +6,29 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 class DepthSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    min_confidence: float = Field(0.5, ge=0, le=1, description="Depth is NaN where the confidence is lower.")
+    min_confidence: float = Field(default=0.5, ge=0, le=1, description="Depth is NaN where the confidence is lower.")
     min_depth_m: float = Field(
-        0.0, ge=0, le=1000, description="Nearer than this, or than the calibration's min_m, is -Inf."
+        default=0.0, ge=0, le=1000, description="Nearer than this, or than the calibration's min_m, is -Inf."
     )
     max_depth_m: float = Field(
-        1000.0, ge=0, le=1000, description="Farther than this, or than the calibration's max_m, is +Inf."
+        default=1000.0, ge=0, le=1000, description="Farther than this, or than the calibration's max_m, is +Inf."
     )
     flying_pixel_px: float = Field(
-        0.4,
+        default=0.4,
         ge=0,
         le=100,
         description="Drop a pixel that lies this far from both its nearest and its farthest neighbour, "
         "in pixels of shift in the outermost view. 0 keeps all.",
     )
     speckle_area_px: int = Field(
-        40, ge=0, le=100_000, description="Drop patches of up to this many pixels that join no surface. 0 keeps all."
+        default=40,
+        ge=0,
+        le=100_000,
+        description="Drop patches of up to this many pixels that join no surface. 0 keeps all.",
     )
-    iterations: int = Field(0, ge=0, le=32, description="Refinements at full resolution. 0 is the model's own number.")
+    iterations: int = Field(
+        default=0, ge=0, le=32, description="Refinements at full resolution. 0 is the model's own number."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> "DepthSettings":

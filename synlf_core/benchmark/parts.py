@@ -42,7 +42,10 @@ def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
     bag = time_bag_tool(pipeline, raw)
     return [
         {"part": f"decoding all {len(decoder.offsets)} views", "ms": median_ms(every_view, 3)},
-        {"part": "cloud packing", "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings()), 5)},
+        {
+            "part": "cloud packing",
+            "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings.model_validate({})), 5),
+        },
         {"part": "bag tool, a frame", "ms": bag["tool_ms"], "overhead_percent": bag["overhead_percent"]},
     ]
 

@@ -14,7 +14,11 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("data", type=Path, help="a folder of HCI or Inria scenes, or of the authors' TIFF captures")
     parser.add_argument("--out", type=Path, help="folder for scores.json and the error maps")
     parser.add_argument("--paper-views", action="store_true", help="use only the paper's nine views, in grey")
-    parser.add_argument("--simulate", action="store_true", help="DATA holds RGB-D frames: simulate the paper's camera")
+    parser.add_argument(
+        "--simulate",
+        choices=("to-scale", "stretched"),
+        help="DATA holds RGB-D frames: simulate the paper's camera on scenes that fit, or fill, its range",
+    )
     add_disparity_range(parser, default="the data set's range")
     add_model(parser)
     parser.set_defaults(run=run)
@@ -31,7 +35,8 @@ def run(args: argparse.Namespace) -> None:
     from synlf_core.io.images import write_image
     from synlf_core.visdepth.checkpoint import load_model
 
-    captures = (simulated_captures if args.simulate else find_captures)(args.data.resolve())
+    root = args.data.resolve()
+    captures = simulated_captures(root, args.simulate == "stretched") if args.simulate else find_captures(root)
     model = load_model(args.model).to(choose_device(args.device))
     scores = {}
     for name, read in tqdm(captures.items(), unit="capture", leave=False, disable=None):

@@ -21,17 +21,21 @@ FULL_WELL, READ_NOISE = 10_000, 5
 """Electrons."""
 
 
-def simulated_captures(root: Path) -> dict[str, Callable[[], Capture]]:
+def simulated_captures(root: Path, stretched: bool) -> dict[str, Callable[[], Capture]]:
     frames = open_rgbd(root)
-    return {f"simulated/{root.name}/{index:04}": partial(_capture, frames, index) for index in range(len(frames))}
+    return {
+        f"simulated/{root.name}/{index:04}": partial(_capture, frames, index, stretched) for index in range(len(frames))
+    }
 
 
-def _capture(frames: Sequence[RgbdFrame], index: int) -> Capture:
-    """The frame's inverse depth is stretched over the camera's whole range."""
+def _capture(frames: Sequence[RgbdFrame], index: int, stretched: bool) -> Capture:
+    """The scene is scaled to end at FAR_M. If it is too deep, or `stretched`, it is made to begin at NEAR_M."""
     frame = frames[index]
     far, near = (disparity_from_depth(z, PAPER_ALPHA, PAPER_BETA) for z in (FAR_M, NEAR_M))
     nearness = 1 / fill_unknown(frame.depth_m)
-    disparity = np.interp(nearness, [nearness.min(), nearness.max()], [far, near]).astype(np.float32)
+    nearest_m = NEAR_M if stretched else max(NEAR_M, FAR_M * nearness.min() / nearness.max())
+    span = far, disparity_from_depth(nearest_m, PAPER_ALPHA, PAPER_BETA)
+    disparity = np.interp(nearness, [nearness.min(), nearness.max()], span).astype(np.float32)
     truth = np.where(np.isfinite(frame.depth_m), disparity, np.float32("nan"))
     read = partial(_photograph, frame.image, disparity)
     return Capture(square_offsets(9), read, truth, (far, near), (PAPER_ALPHA, PAPER_BETA))

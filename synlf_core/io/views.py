@@ -32,7 +32,7 @@ class StoredViews:
         images: list[np.ndarray] = []
         for offset in offsets:
             images.append(self.readers[offset]())
-            check_view_size(*images[-1].shape[:2], source=str(self.path))
+            check_view_size(images[-1].shape[0], images[-1].shape[1], source=str(self.path))
             if (images[-1].shape, images[-1].dtype) != (images[0].shape, images[0].dtype):
                 raise SynLFError(f"{self.path}: view {offset} differs from the rest in size or type. Save all alike.")
         stack = np.stack([np.atleast_3d(image).transpose(2, 0, 1) for image in images])

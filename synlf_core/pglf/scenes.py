@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from synlf_core.pglf.outlines import random_outline
 from synlf_core.pglf.random_fields import log_uniform, smooth_noise
 from synlf_core.pglf.textures import random_texture
 
@@ -26,40 +27,6 @@ def _ramp(rng: np.random.Generator, size: int, steepest: float) -> np.ndarray:
     return steps * float(np.cos(angle)) + steps[:, None] * float(np.sin(angle))
 
 
-def _outline(rng: np.random.Generator, size: int) -> np.ndarray:
-    """A uint8 mask: a blob, a polygon, thin rods and wires, or something full of holes."""
-    mask = np.zeros((size, size), np.uint8)
-    centre, reach, kind = rng.uniform(0, size, 2), log_uniform(rng, 0.06, 0.55) * size, rng.random()
-    if kind < 0.6:
-        if kind < 0.35:
-            angles = np.linspace(0, 2 * np.pi, 120)
-            radii = np.exp(sum(rng.normal(0, 0.2 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(1, 12)))
-        else:
-            corners = rng.integers(3, 7)
-            angles = (np.arange(corners) + rng.uniform(0, 0.6, corners)) * 2 * np.pi / corners + rng.uniform(0, 7)
-            radii = rng.uniform(0.7, 1.3, corners)
-        points = np.stack([np.cos(angles), np.sin(angles)], 1) * radii[:, None] * rng.uniform(0.5, 1.3, 2)
-        cv2.fillPoly(mask, [(16 * (centre + reach * points)).astype(np.int32)], 1, shift=4)
-    elif kind < 0.67:
-        cv2.rectangle(mask, (centre - reach).astype(int), (centre + reach * rng.random(2)).astype(int), 1, -1)
-    elif kind < 0.93:
-        along = np.linspace(-1, 1, 24)[:, None]
-        direction, width = rng.normal(0, 0.4 * size, 2), round(log_uniform(rng, 3, 45))
-        for _ in range(rng.integers(1, 5)):
-            bend = rng.normal(0, 0.15 * size, 2) * (rng.random() < 0.4)
-            path = (
-                centre
-                + rng.normal(0, 0.1 * size, 2)
-                + along * (direction + rng.normal(0, 0.1 * size, 2))
-                + along**2 * bend
-            )
-            cv2.polylines(mask, [(16 * path).astype(np.int32)], False, 1, width, shift=4)
-    else:
-        cv2.circle(mask, centre.astype(int), int(1.5 * reach), 1, -1)
-        mask &= smooth_noise(rng, size, size, log_uniform(rng, 18, 75)) > rng.uniform(-0.8, 0.6)
-    return mask
-
-
 def _dome(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A rounded profile, in pixels, that falls steeply to the mask's outline."""
     inside = cv2.distanceTransform(mask, cv2.DIST_L2, 5)
@@ -70,16 +37,22 @@ def _dome(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return height + (core - height) * np.minimum(inside / 15, 1)
 
 
-def _rims(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Gains for bevels and side faces: narrow bands inside the outline, easily mistaken for background."""
-    gain = np.ones(mask.shape, np.float32)
-    for _ in range(rng.integers(1, 4)):
-        reach = log_uniform(rng, 1.5, 14)
+def _with_rims(rng: np.random.Generator, colours: np.ndarray, mask: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    """Bevels and side faces: narrow bands inside the outline, often about as bright as what is behind them.
+
+    The strongest edge in the image is then not the edge in depth, and only the other views can tell.
+    """
+    for _ in range(rng.integers(1, 3)):
+        reach = log_uniform(rng, 2, 14)
         shift = np.array([[1, 0, rng.normal(0, reach)], [0, 1, rng.normal(0, reach)]])
         face = cv2.warpAffine(mask.astype(np.float32), shift, mask.shape, borderMode=cv2.BORDER_REPLICATE)
-        face = cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.3, 3))
-        gain *= np.exp((1 - face) * rng.normal(-0.3, 0.6))
-    return gain
+        rim = 1 - cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.3, 3))
+        gain = np.exp(rng.normal(-0.2, 0.55) + rng.normal(0, 0.1, 3))
+        if rng.random() < 0.55:
+            contrast = np.array(cv2.mean(behind, mask)[:3]) / (np.array(cv2.mean(colours, mask)[:3]) + 1e-6)
+            gain *= contrast if rng.random() < 0.5 else contrast.mean()
+        colours = colours * (1 + rim[..., None] * (gain - 1).astype(np.float32))
+    return colours
 
 
 def _shading(height_px: np.ndarray, light: np.ndarray, ambient: float) -> np.ndarray:
@@ -98,12 +71,12 @@ def random_scene(rng: np.random.Generator, size: int, photos: Sequence[np.ndarra
     texture = random_texture(rng, size, photos)
     walls, one_material = rng.integers(1, 3), rng.random() < 0.15
 
-    for index in range(walls + int(log_uniform(rng, 1, 11)) - (rng.random() < 0.2)):
+    for index in range(walls + int(log_uniform(rng, 2.5, 12)) * (rng.random() < 0.93)):
         relief = np.zeros((size, size), np.float32)
         if index < walls:
             mask, surface = np.ones((size, size), np.uint8), _ramp(rng, size, 2.0 if index else 0.8)
         else:
-            mask = _outline(rng, size)
+            mask = random_outline(rng, size)
             surface = _ramp(rng, size, 1.0) + (rng.uniform(0.1, 1) if rng.random() < 0.7 else rng.uniform(0, 0.2))
             if rng.random() < 0.65:
                 relief += _dome(mask, rng)
@@ -117,10 +90,10 @@ def random_scene(rng: np.random.Generator, size: int, photos: Sequence[np.ndarra
         else:
             texture = np.rot90(texture)
         visible = (mask > 0) & (surface > nearness)
-        shading = _shading(relief, light, ambient) * rng.uniform(0.7, 1.1)
-        if index >= walls and rng.random() < 0.5:
-            shading *= _rims(mask, rng)
-        cv2.copyTo(texture * shading[..., None], visible.view(np.uint8), image)
+        colours = texture * (_shading(relief, light, ambient) * rng.uniform(0.7, 1.1))[..., None]
+        if index >= walls and rng.random() < 0.55:
+            colours = _with_rims(rng, colours, mask, image)
+        cv2.copyTo(colours, visible.view(np.uint8), image)
         np.copyto(nearness, surface, where=visible)
 
     # Soft shadows beside nearer things, and pools of light: edges in the image that are none in depth.

@@ -40,3 +40,12 @@ def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:
         views = views ** (1 / rng.uniform(1.8, 2.4))
     levels = rng.choice([255, 500, 4095])
     return (views * levels).round() / levels
+
+
+def blank(rng: np.random.Generator, like: Tensor) -> Tensor:
+    """Views of nothing: an even wall, or the few counts of noise behind a lens cap."""
+    views = degrade(rng, torch.ones_like(like))
+    if rng.random() < 0.5:
+        return views
+    grain = gaussian_blur(views.new_tensor(rng.standard_normal(views.shape, np.float32)), rng.uniform(0.1, 0.7))
+    return (views * (1 + grain * log_uniform(rng, 0.02, 1.5))).clamp(0, 1)

@@ -9,7 +9,7 @@ from synlf_core.pglf.random_fields import log_uniform, smooth_noise
 
 
 def _photograph(rng: np.random.Generator, size: int, photos: Sequence[np.ndarray]) -> np.ndarray:
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     centre = rng.uniform(0, 1, 2) * photo.shape[1::-1]
     warp = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), log_uniform(rng, 0.9, 4.5))
     warp[:, 2] += size / 2 - centre

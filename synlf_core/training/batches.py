@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 
 from synlf_core.lightfield import CENTRE, PAPER_VIEWS, Offset, square_offsets
 from synlf_core.pglf.random_fields import log_uniform
-from synlf_core.pglf.sensor import degrade
+from synlf_core.pglf.sensor import blank, degrade
 from synlf_core.pglf.synthesis import SynthesisConfig, synthesise
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import Crop, Frames
@@ -127,18 +127,20 @@ class BatchSource:
             top, left = rng.integers(size - crop + 1, size=2)
             ideal, truth = (whole[..., top : top + crop, left : left + crop] for whole in (ideal, truth))
             ideal, truth = _turn(rng, ideal, truth, scenes.offsets)
-            if rng.random() < 0.015:  # a capped lens or a blank wall: confidence must learn to say so
-                ideal, truth = torch.ones_like(ideal), torch.full_like(truth, torch.nan)
-            recorded = degrade(rng, ideal)
+            if rng.random() < 0.03:  # a capped lens or a blank wall: confidence must learn to say so
+                recorded, truth = blank(rng, ideal), torch.full_like(truth, torch.nan)
+            else:
+                recorded = degrade(rng, ideal)
             if rng.random() < 0.35:  # a mono camera
                 recorded[-3:] = recorded[0]
             views.append(recorded)
             truths.append(truth)
         disparity = torch.stack(truths)
         low, high = scenes.extremes
-        if rng.random() < 0.06:  # things beyond the working range: likewise
-            cut = rng.uniform(0.4, 0.8) * (high - low)
-            low, high = (low + cut, high + cut) if rng.random() < 0.3 else (low - cut, high - cut)
+        if rng.random() < 0.1:  # things beyond the working range, and mostly too near: likewise
+            cut = rng.uniform(0.4, 1) * (high - low) + rng.choice([0, rng.uniform(1, 10)])
+            low, high = (low + cut, high + cut) if rng.random() < 0.25 else (low - cut, high - cut)
+            low, high = (low - rng.uniform(0, 6), high) if high < scenes.extremes[1] else (low, high)
         levels = search_levels(low - rng.exponential(0.7), high + rng.exponential(0.7))
         beyond = (disparity < levels[0] - 0.5) | (disparity > levels[-1] + 0.5)
         planes = torch.stack(views)

@@ -17,7 +17,7 @@ def _disparity_loss(disparity: Tensor, truth: Tensor) -> Tensor:
     """L1, with a logarithmic term so that small errors still count, and a squared one against wild guesses."""
     error = (disparity - truth.nan_to_num()).abs() * truth.isfinite()
     squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=4)
-    return (error + 0.35 * torch.log1p(error / 0.04) + 0.25 * squared).mean((1, 2))
+    return (error + 0.35 * torch.log1p(error / 0.04) + 0.4 * squared).mean((1, 2))
 
 
 def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
@@ -53,4 +53,4 @@ def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
             confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
     # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
     difficulty = (trace.fine[-1].disparity.detach() - truth).abs().nanmean((1, 2)).nan_to_num(1.0)
-    return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + 0.15 * torch.stack(confidence).sum()
+    return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + 0.25 * torch.stack(confidence).sum()

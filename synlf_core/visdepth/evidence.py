@@ -41,7 +41,7 @@ def _sum_views(matrix: Tensor, values: Tensor) -> Tensor:
 
 def _residuals(views: Tensor, centre: Tensor, disparity: Tensor, offsets: Tensor) -> Tensor:
     """Side views warped onto the centre, less the centre. `centre` and `disparity` are phases."""
-    positions = to_phases(pixel_grid(*views.shape[-2:], views.device)).flatten(1, 2)
+    positions = to_phases(pixel_grid(views.shape[2], views.shape[3], views.device)).flatten(1, 2)
     warped = sample_views(views[:, :, None], positions, disparity.flatten(1, 2)[:, None], offsets)
     return warped.view(*views.shape[:2], *centre.shape[1:]).sub_(centre[:, None])
 

@@ -1,5 +1,7 @@
 """Features of the centre view from a frozen monocular model."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,7 +20,7 @@ def load_backbone(name: str) -> nn.Module:
         import transformers
     except ImportError as error:
         raise SynLFError(f"the prior {name} needs transformers. Install the extra: pip install '.[prior]'.") from error
-    options = {"use_safetensors": True, "trust_remote_code": False}
+    options: dict[str, Any] = {"use_safetensors": True, "trust_remote_code": False}
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if hasattr(config, "backbone_config"):

@@ -1,0 +1,63 @@
+"""What a CUDA graph needs of a frame, checked with no GPU; and the frame itself where there is one."""
+
+import numpy as np
+import pytest
+import torch
+from support import small_camera
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from synlf_core import DepthPipeline, stages
+from synlf_core.settings import DepthSettings
+
+pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])
+
+
+def frame_work(model):
+    pipeline = DepthPipeline.load(small_camera.calibration(), model, "cpu")
+    search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
+
+    def work(frame):
+        views, centre, level = stages.decode(frame, pipeline.decoder, pipeline.offsets, None)
+        prediction = stages.network(views, centre, pipeline.model, pipeline.offsets, search, 0)
+        return stages.finish(*prediction, centre, level, 0.0, 4, pipeline.calibration.depth, DepthSettings())
+
+    work(torch.tensor(small_camera.raw()))
+    return work
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = set()
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        self.seen.add(operation)
+        return operation(*arguments, **keywords or {})
+
+
+@torch.no_grad()
+def test_a_frame_never_waits_for_the_device_nor_copies_to_it(model):
+    work, frame = frame_work(model), torch.tensor(small_camera.raw())
+    # A tensor made with no device named lands on the meta device, and then fails to mix with the others.
+    with torch.device("meta"), Operations() as operations:
+        assert {each.device.type for each in work(frame)} == {"cpu"}
+    waiting = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    assert [each for each in operations.seen if waiting & set(each.tags)] == []
+    assert torch.ops.aten.lift_fresh.default not in operations.seen  # a tensor made from host values
+
+
+@torch.no_grad()
+def test_a_recording_of_one_frame_serves_the_next(model):
+    work, frame = frame_work(model), torch.tensor(small_camera.raw())
+    recording = make_fx(work)(frame.flip(0))
+    with torch.autocast("cpu", enabled=False):
+        torch.testing.assert_close(recording(frame), work(frame))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_the_gpu_agrees_with_the_cpu_frame_after_frame(model):
+    on_cpu, on_gpu = (DepthPipeline.load(small_camera.calibration(), model, device) for device in ("cpu", "cuda"))
+    frames = [small_camera.raw(), small_camera.camera().capture(small_camera.wall(0.6)), small_camera.raw()]
+    for frame, result in zip(frames, [on_gpu(frame) for frame in frames], strict=True):
+        assert np.percentile(np.abs(result.disparity - on_cpu(frame).disparity), 95) < 0.02

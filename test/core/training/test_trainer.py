@@ -1,0 +1,96 @@
+import json
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from synlf_core.cli.main import main
+from synlf_core.errors import SynLFError
+from synlf_core.geometry.projection import pixel_grid, sample_views
+from synlf_core.io.images import write_image
+from synlf_core.lightfield import square_offsets
+from synlf_core.training import trainer as trainer_module
+from synlf_core.training.batches import BatchSource, _turn
+from synlf_core.training.config import TrainingConfig
+from synlf_core.training.trainer import Trainer, initial_model
+from synlf_core.visdepth.checkpoint import load_model
+from synlf_core.visdepth.config import PRESETS
+
+CPU = torch.device("cpu")
+TINY = {"crop_px": 32, "batch_size": 1, "steps": 4}
+OPTIONS = ["--crop-px", "32", "--batch-size", "1", "--steps", "2", "--device", "cpu"]
+
+
+def test_a_killed_run_resumes_where_it_was_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer_module, "SAVE_EVERY", 2)
+    first = Trainer(TrainingConfig(**TINY), tmp_path, CPU)
+    batches = iter([first.source.next_batch() for _ in range(2)])
+    monkeypatch.setattr(first.source, "next_batch", batches.__next__)
+    with pytest.raises(StopIteration):
+        first.run()
+
+    with pytest.raises(SynLFError, match="seed=0"):
+        Trainer(TrainingConfig(**TINY, seed=1), tmp_path, CPU)
+    second = Trainer(TrainingConfig(**TINY), tmp_path, CPU)
+    assert second.step == 2
+    torch.testing.assert_close(second.model.state_dict(), first.model.state_dict())
+    torch.testing.assert_close(second.optimiser.state(), first.optimiser.state())
+    torch.testing.assert_close(load_model(second.run()).state_dict(), second.model.state_dict())
+    assert [json.loads(line)["step"] for line in (tmp_path / "log.jsonl").read_text().splitlines()] == [4]
+    assert {"curves.png", "validation.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_model_whose_run_is_gone_is_not_overwritten(tmp_path, capsys):
+    (tmp_path / "model.safetensors").write_text("precious")
+    assert main(["train", "--out", str(tmp_path), *OPTIONS]) == 1
+    assert "would be overwritten" in capsys.readouterr().err
+
+
+def test_two_processes_train_one_model_on_different_scenes(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command = [sys.executable, "-m", *torchrun, "-m", "synlf_core", "train", "--out", tmp_path / "two", *OPTIONS]
+    assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.count("The best model") == 1
+    assert main(["train", "--out", str(tmp_path / "one"), *OPTIONS]) == 0
+
+    one, two = (load_file(tmp_path / name / "state.safetensors") for name in ("one", "two"))
+    moments = [torch.cat([run[name].flatten() for name in run if name.endswith("exp_avg")]) for run in (one, two)]
+    assert 0.1 < torch.cosine_similarity(*moments, dim=0) < 0.999  # the first process's scenes, and others
+
+
+def test_the_switches_reach_the_network_and_the_synthesis():
+    config = TrainingConfig(preset="paper", prior="none", visibility=False, defocus=False, non_lambertian=False)
+    network = initial_model(config).config
+    assert (network.prior, network.use_visibility, network.coarse_iterations) == (None, False, 24)
+    assert config.chosen_recipe == "paper"
+    assert set(dict(BatchSource(config, network, [], (0,), CPU).synthesis).values()) == {0}
+
+
+def test_turned_views_still_fit_their_disparity():
+    from support.light_fields import plate_before_wall
+
+    offsets, rng = square_offsets(3), np.random.default_rng(0)
+    light_field, truth = plate_before_wall(offsets, (48, 48), wall=-1, plate=2)
+    planes = light_field.views[[*range(9), 4, 4, 4], 0]
+    for _ in range(12):
+        views, disparity = _turn(rng, planes, torch.from_numpy(truth), offsets)
+        steps = torch.tensor(offsets, dtype=torch.float32)
+        warped = sample_views(views[None, :9, None], pixel_grid(48, 48, CPU), disparity[None, None], steps)
+        assert ((warped - views[9]).abs() < 1e-4).float().mean() > 0.85
+
+
+def test_rgbd_frames_are_trained_on_but_their_holes_are_no_labels(tmp_path):
+    depth_m = np.tile(np.linspace(1, 2, 50, dtype=np.float32), (40, 1))
+    depth_m[::2] = np.nan
+    np.savez(tmp_path / "a.npz", depth=depth_m)
+    write_image(tmp_path / "a.png", np.random.default_rng(0).integers(256, size=(40, 50, 3), dtype=np.uint8))
+    config = TrainingConfig(**TINY, rgbd=tmp_path, rgbd_share=1, workers=1)
+    disparity = BatchSource(config, PRESETS["fast"], [], (0,), CPU).new_scenes().disparity[0]
+    assert disparity[::2].isnan().all()
+    assert (disparity[1, :50].diff() < 0).all()

@@ -1,0 +1,57 @@
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from support.light_fields import plate_before_wall
+
+from synlf_core.lightfield import PAPER_VIEWS, square_offsets
+from synlf_core.visdepth.checkpoint import SHIPPED, load_model
+from synlf_core.visdepth.star import choose_views
+
+pytestmark = pytest.mark.parametrize("name", ["fast", "accurate"])
+loaded = cache(load_model)
+
+
+@torch.no_grad()
+def errors(name, available, search=(-4, 4), gains=(1.0,), **scene):
+    light_field, truth = plate_before_wall(choose_views(available, loaded(name).config), **scene)
+    views = light_field.views[None, :, 0]
+    centre = views[:, :1] * torch.tensor(gains)[:, None, None]
+    disparity, confidence = loaded(name)(views * np.mean(gains), centre, light_field.offsets, search)
+    return np.abs(disparity[0].numpy() - truth), confidence[0].numpy()
+
+
+@pytest.mark.parametrize("available", [PAPER_VIEWS, *map(square_offsets, (5, 7, 9, 11, 15))], ids=len)
+def test_one_checkpoint_serves_every_camera(name, available):
+    error, confidence = errors(name, available)
+    assert np.median(error) < 0.02
+    assert (error < 0.15).mean() > 0.95
+    assert np.median(confidence) > 0.9
+
+
+@pytest.mark.parametrize("size", [(16, 48), (37, 53), (100, 130)])
+def test_any_size(name, size):
+    error, _ = errors(name, square_offsets(5), size=size, wall=-0.5, plate=0.5)
+    assert error.shape == size
+    assert np.median(error) < 0.04
+
+
+def test_a_range_far_from_zero(name):
+    error, _ = errors(name, square_offsets(9), (-9, 20), size=(192, 256), wall=11.3, plate=14.6)
+    assert np.median(error) < 0.03
+
+
+@pytest.mark.parametrize("gains", [(0.02,), (1.2, 1.0, 0.5)], ids=["dim", "colour"])
+def test_exposure_and_colour_do_not_matter(name, gains):
+    assert np.median(errors(name, square_offsets(9), gains=gains)[0]) < 0.02
+
+
+def test_a_surface_beyond_the_search_is_not_trusted(name):
+    error, confidence = errors(name, square_offsets(9), (-2, 2), size=(96, 128), wall=7.0, plate=8.0)
+    assert ((confidence >= 0.5) & (error > 0.5)).mean() < 0.005
+
+
+def test_it_needs_no_download_and_fits_the_size_limit(name):
+    assert loaded(name).config.prior is None
+    assert (SHIPPED / f"{name}.safetensors").stat().st_size < 10**7

@@ -20,6 +20,10 @@ def to_message(message_type: type, fields: Fields, **more: Any) -> Any:
     return message
 
 
+def to_header(header: Any) -> Header:
+    return Header(stamp=Time(sec=header.stamp.sec, nanosec=header.stamp.nanosec), frame_id=header.frame_id)
+
+
 def to_transform(link: Mount, stamp: Time) -> TransformStamped:
     fields = transform_fields(link.child_frame, link.translation_m, link.rotation_xyzw)
     return to_message(TransformStamped, fields, header=Header(stamp=stamp, frame_id=link.parent_frame))

@@ -2,7 +2,6 @@
 
 import time
 from threading import Thread
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,9 +15,9 @@ from synlf_core.errors import SynLFError
 from synlf_core.messages import OUTPUTS, OutputSettings, read_calibration, read_frame, require_metric
 from synlf_core.pipeline import DepthPipeline
 from synlf_core.settings import DepthSettings
-from synlf_ros.conversion import to_message
+from synlf_ros.conversion import to_header, to_message
 from synlf_ros.health import Health
-from synlf_ros.image_input import ImageInput
+from synlf_ros.image_input import ImageInput, SerialisedFrame
 from synlf_ros.mailbox import Mailbox
 from synlf_ros.msg import Calibration
 from synlf_ros.parameters import LiveSettings, declare_fixed
@@ -55,8 +54,8 @@ class DepthNode(Node):
         self._worker.join()
         super().destroy_node()
 
-    def _on_frame(self, message: Any) -> None:
-        self._health.received(dropped_another=self._mailbox.put("frame", (message, time.monotonic())))
+    def _on_frame(self, frame: SerialisedFrame, lost: int) -> None:
+        self._health.received(lost, dropped_another=self._mailbox.put("frame", (frame, time.monotonic())))
 
     def _on_calibration(self, message: Calibration) -> None:
         self._mailbox.put("calibration", message)
@@ -80,7 +79,7 @@ class DepthNode(Node):
                 else:
                     self._process(*item)
             except Exception as error:  # out of memory, say, which should cost this item only
-                cause = str(error) if isinstance(error, SynLFError) else f"{type(error).__name__}: {error}"
+                cause = str(error) if isinstance(error, SynLFError) else repr(error)
                 fault = f"Refused a {kind}. {cause}"
                 self._log_error(fault)
                 if kind == "calibration":
@@ -96,14 +95,15 @@ class DepthNode(Node):
         self._health.calibration_fault = ""
         self.get_logger().info(f"Using calibration {digest} from {message.source}")
 
-    def _process(self, message: Any, received_at: float) -> None:
+    def _process(self, serialised: SerialisedFrame, received_at: float) -> None:
         wanted = {topic: publisher for topic, publisher in self._outputs.items() if publisher.get_subscription_count()}
         if not wanted:
             self._health.unwanted()
             return
         settings, watch = self._settings.value, Stopwatch(torch.device("cpu"))
         waited_s = time.monotonic() - received_at
-        frame = read_frame(message)
+        message = serialised.message()
+        frame, header = read_frame(message), to_header(message.header)
         watch.lap("read")
         result = self._pipeline(frame.pixels, settings, frame.bayer)
         if "points" in wanted:
@@ -111,7 +111,7 @@ class DepthNode(Node):
         watch.lap("pipeline")
         # All are packed before any is sent, so that a frame which fails sends none.
         packed = [
-            (publisher, to_message(publisher.msg_type, OUTPUTS[topic].fields(result, settings), header=message.header))
+            (publisher, to_message(publisher.msg_type, OUTPUTS[topic].fields(result, settings), header=header))
             for topic, publisher in wanted.items()
         ]
         watch.lap("pack")
@@ -124,7 +124,7 @@ class DepthNode(Node):
         figures = {f"{stage}_ms": 1000 * duration for stage, duration in seconds.items()}
         assert result.depth is not None
         figures["valid_fraction"] = np.count_nonzero(np.isfinite(result.depth)) / result.depth.size
-        self._health.processed(figures, _frame_warning(message.header.frame_id, self._pipeline.calibration.mount))
+        self._health.processed(figures, _frame_warning(header.frame_id, self._pipeline.calibration.mount))
 
 
 def _frame_warning(frame_id: str, mount: Mount | None) -> str:

@@ -9,7 +9,7 @@ from synlf_ros.reporting import ERROR, OK, WARN, Status
 
 RECENT_FRAMES = 10
 FAULT_SHOWN_S = 2.0  # long enough for one bad frame among good ones to be seen
-OUTCOMES = ("received", "processed", "dropped", "refused", "unwanted")
+COUNTS = ("lost", "received", "processed", "dropped", "refused", "unwanted")
 
 
 class Health:
@@ -17,15 +17,15 @@ class Health:
         self.calibration: dict[str, str] = {}
         self.calibration_fault = ""
         self._lock = Lock()
-        self._counts = Counter(dict.fromkeys(OUTCOMES, 0))
+        self._counts = Counter(dict.fromkeys(COUNTS, 0))
         self._recent: deque[tuple[float, dict[str, float]]] = deque(maxlen=RECENT_FRAMES)
         self._input_at = time.monotonic()
         self._last_outcome, self._fault, self._fault_at = "", "", -FAULT_SHOWN_S
         self._warning = ""
 
-    def received(self, dropped_another: bool) -> None:
+    def received(self, lost: int, dropped_another: bool) -> None:
         with self._lock:
-            self._counts.update(received=1, dropped=int(dropped_another))
+            self._counts.update(lost=lost, received=1, dropped=int(dropped_another))
             self._input_at = time.monotonic()
 
     def processed(self, figures: dict[str, float], warning: str) -> None:

@@ -1,7 +1,7 @@
 """A subscription that takes the form of whatever driver is there."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import QoSPolicyKind, QoSProfile, ReliabilityPolicy
@@ -9,6 +9,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
+from synlf_core.bags.types import typestore
 from synlf_core.errors import SynLFError
 from synlf_ros.parameters import declare_fixed
 from synlf_ros.qos import FRAME_QUEUE
@@ -17,10 +18,22 @@ from synlf_ros.reporting import every
 POLL_S = 0.2  # Humble has no matched event
 
 
+class SerialisedFrame(NamedTuple):
+    """rclpy's deserialiser would copy each frame twice more, even one to be dropped, and crash if memory ran out."""
+
+    data: bytes
+    message_type: type
+
+    def message(self) -> Any:
+        """Its pixels are a view of `data`."""
+        return typestore().deserialize_cdr(self.data, f"sensor_msgs/msg/{self.message_type.__name__}")
+
+
 class ImageInput:
     """A reliable subscriber never hears a best-effort driver, and a best-effort one loses most large frames."""
 
-    def __init__(self, node: Node, callback: Callable[[Any], None]) -> None:
+    def __init__(self, node: Node, callback: Callable[[SerialisedFrame, int], None]) -> None:
+        """`callback` gets each frame, and how many were lost on the way since the one before."""
         self._node, self._callback = node, callback
         raw = node.resolve_topic_name("image_raw")
         transports = {"raw": {raw: Image}, "compressed": {f"{raw}/compressed": CompressedImage}}
@@ -34,6 +47,7 @@ class ImageInput:
         self._overrides = {topic: self._declare_reliability(topic) for topic in self._types}
         self.topic = next(iter(self._types))
         self.reliability = self._overrides[self.topic] or ReliabilityPolicy.RELIABLE
+        self._last_number: int | None = None
         self._subscription = self._subscribe()
         every(node, POLL_S, self._follow_publishers)
 
@@ -58,14 +72,23 @@ class ImageInput:
                 self._subscription = self._subscribe()
             return
 
+    def _on_frame(self, data: bytes, info: dict[str, Any]) -> None:
+        last, number = self._last_number, info.get("publication_sequence_number")
+        self._last_number = number
+        lost = max(number - last - 1, 0) if last and number else 0
+        self._callback(SerialisedFrame(data, self._types[self.topic]), lost)
+
     def _subscribe(self) -> Subscription:
         self._node.get_logger().info(f"Receiving {self.topic} ({self.reliability.name.lower()})")
+        self._last_number = None
+        gives_info = hasattr(Subscription, "CallbackType")  # not on Humble
         return self._node.create_subscription(
             self._types[self.topic],
             self.topic,
-            self._callback,
+            self._on_frame if gives_info else lambda data: self._on_frame(data, {}),
             QoSProfile(depth=FRAME_QUEUE, reliability=self.reliability),
             qos_overriding_options=QoSOverridingOptions(
                 (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
             ),
+            raw=True,
         )

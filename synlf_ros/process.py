@@ -2,6 +2,7 @@
 
 import importlib
 import signal
+from typing import Any
 
 import rclpy
 from rclpy.exceptions import ParameterException
@@ -13,6 +14,16 @@ from rclpy.signals import SignalHandlerOptions
 from synlf_core.errors import SynLFError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Executor(SingleThreadedExecutor):
+    def _take_subscription(self, subscription: Any) -> Any:
+        """rclpy never recovers from failing to copy a message out of DDS, so that is caught where it happens."""
+        try:
+            return super()._take_subscription(subscription)
+        except (MemoryError, RuntimeError):
+            get_logger("synlf_ros").error(f"Lost a message on {subscription.topic_name}: no memory to receive it.")
+            return None
 
 
 def run(name: str) -> int:
@@ -29,7 +40,7 @@ def run(name: str) -> int:
         rclpy.try_shutdown()
         return 1
     _name_unknown_parameters(node)
-    executor = SingleThreadedExecutor()
+    executor = _Executor()
     executor.add_node(node)
     try:
         while not received:

@@ -3,6 +3,8 @@ from support import small_camera
 
 from synlf_core.calibration import calibration_digest, save_calibration
 
+NEVER_STALE_S = 3600  # so that a slow machine cannot hide the diagnostic that a test waits for
+
 
 class NeedsRos(pytest.Module):
     def collect(self):
@@ -15,12 +17,12 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 
 @pytest.fixture(scope="session")
-def new_probe():
+def new_probe(tmp_path_factory):
     import rclpy
     from rclpy.signals import SignalHandlerOptions
     from support import ros
 
-    ros.stay_on_this_machine()
+    ros.stay_on_this_machine(tmp_path_factory.mktemp("ros_log"))
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     yield ros.Probe
     rclpy.shutdown()
@@ -47,7 +49,7 @@ class Rig:
         self.probe, self.file, self._calibration, self._changed = probe, file, None, {}
         save_calibration(small_camera.calibration(), file)
         probe.start("calibration_node", calibration_file=file)
-        self.depth_node = probe.start("depth_node")
+        self.depth_node = probe.start("depth_node", stale_after_s=NEVER_STALE_S)
         probe.listen_to_outputs()
         probe.drive()
         self.reset()
@@ -70,7 +72,7 @@ class Rig:
         from synlf_ros.depth_node import NodeSettings
 
         if self._changed:
-            self.set(**dict(NodeSettings()))
+            self.set(**dict(NodeSettings(stale_after_s=NEVER_STALE_S)))
             self._changed = {}
         self.calibrate(small_camera.calibration())
 

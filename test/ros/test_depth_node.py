@@ -11,9 +11,9 @@ from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 from support import small_camera
-from support.ros import LATCHED, PROFILE, image, pixels, points
+from support.ros import LATCHED, PATIENCE_S, PROFILE, counts, image, pixels, points, settled
 
-from synlf_core.calibration import calibration_digest, save_calibration
+from synlf_core.calibration import Mount, calibration_digest, save_calibration
 from synlf_core.messages import calibration_fields
 from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import SHIPPED
@@ -23,14 +23,6 @@ from synlf_ros.msg import Calibration
 
 RAW = small_camera.raw()
 FRAME = image(RAW)
-
-
-def counts(status):
-    return {key.removeprefix("frames_"): int(value) for key, value in status.items() if key.startswith("frames_")}
-
-
-def settled(status):
-    return 2 * counts(status)["received"] == sum(counts(status).values())
 
 
 def result_under(calibration):
@@ -49,7 +41,7 @@ def test_each_parameter_has_a_description_and_a_range(rig):
 @pytest.mark.parametrize(
     "change",
     [
-        {"min_confidence": 0.999},
+        {"min_confidence": 1.0},
         {"max_depth_m": 0.6},
         {"min_depth_m": 1},
         {"flying_pixel_px": 0.001},
@@ -87,7 +79,6 @@ def test_a_bad_parameter_is_refused_and_changes_nothing(rig, change, reason):
 
 
 def test_diagnostics_describe_the_recent_frames_and_then_stale_input(rig):
-    rig.set(stale_after_s=3600)
     for _ in range(10):
         depth = rig.probe.depth(FRAME)
     status = rig.probe.status("depth_node", lambda status: status["level"] == 0 and settled(status))
@@ -104,6 +95,14 @@ def test_diagnostics_describe_the_recent_frames_and_then_stale_input(rig):
     stale = rig.probe.status("depth_node", lambda status: "Stale input" in status["message"])
     assert stale["level"] == 1
     assert rig.probe.driver.topic_name in stale["message"]
+
+
+def test_a_frame_id_that_the_mount_does_not_name_is_a_warning(rig):
+    pose = {"translation_m": (0, 0, 0), "rotation_xyzw": (0, 0, 0, 1)}
+    rig.calibrate(small_camera.calibration().replace(mount=Mount(parent_frame="tool0", child_frame="lens", **pose)))
+    rig.probe.process(FRAME)
+    status = rig.probe.status("depth_node", lambda status: "frame is 'optical'" in status["message"])
+    assert (status["level"], "mount.child_frame is 'lens'" in status["message"]) == (1, True)
 
 
 def test_under_overload_the_newest_frame_wins_and_none_mixes_two_calibrations(rig):
@@ -128,7 +127,7 @@ def test_under_overload_the_newest_frame_wins_and_none_mixes_two_calibrations(ri
     probe.outputs(last)
 
     after = counts(probe.status("depth_node", settled))
-    assert after["dropped"] > before["dropped"]
+    assert after["dropped"] + after["lost"] > before["dropped"] + before["lost"]
     clouds = probe.heard["points"][start:]
     stamps = [cloud.header.stamp.sec for cloud in clouds]
     assert stamps == sorted(set(stamps))
@@ -154,7 +153,7 @@ def test_a_late_second_camera_needs_only_the_message_and_computes_only_on_demand
     assert idle["frames_processed"] == "0"
 
     probe.listen_to_outputs("depth/image")
-    assert_array_equal(probe.depth(FRAME), result_under(calibration).depth)
+    assert_array_equal(probe.send_until_answered(FRAME), result_under(calibration).depth)
     assert_array_equal(rig.probe.depth(FRAME), result_under(small_camera.calibration()).depth)
 
     for _ in range(5):
@@ -201,7 +200,7 @@ rclpy.init()
 driver = rclpy.create_node("driver").create_publisher(Image, sys.argv[1], qos_profile_sensor_data)
 while not driver.get_subscription_count():
     time.sleep(0.1)
-for _ in range(10):
+for _ in range(30):
     time.sleep(0.3)
     driver.publish(Image(data=array.array("B", bytes(10_000_000))))
 """
@@ -218,11 +217,15 @@ def test_the_shared_memory_profile_carries_large_best_effort_frames(probe):
 
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"model": "fastest"}, "fastest: no such model"), ({"min_confidence": 7}, "min_confidence")],
+    [
+        ({"model": "fastest"}, "fastest: no such model"),
+        ({"qos_overrides./a.publisher.reliability": "often"}, "often"),
+        ({"min_confidence": 7}, "min_confidence"),
+    ],
     ids=str,
 )
 def test_a_bad_start_gets_one_message(probe, parameters, cause):
-    node = probe.start("depth_node", **parameters)
-    assert node.popen.wait(120) == 1
+    node = probe.start("depth_node", "points:=/a", **parameters)
+    assert node.popen.wait(PATIENCE_S) == 1
     (line,) = node.log.splitlines()
     assert cause in line

@@ -2,6 +2,7 @@
 
 import resource
 from array import array
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -68,13 +69,17 @@ def test_bayer_encodings_give_the_depth_and_the_true_colours(rig, cell):
         np.testing.assert_allclose(plate / plate[0], (1, 0.6, 0.4), atol=0.05)
 
 
+@pytest.mark.parametrize(("cell", "opencv"), [("rggb", "BG"), ("bggr", "RG"), ("gbrg", "GR"), ("grbg", "GB")])
+def test_the_mosaics_above_are_what_ros_means_by_their_names(cell, opencv):
+    demosaiced = cv2.cvtColor(small_camera.raw(cell), getattr(cv2, f"COLOR_Bayer{opencv}2RGB"))
+    plate = demosaiced[20:-20, 20:220].mean((0, 1))
+    np.testing.assert_allclose(plate / plate[0], (1, 0.6, 0.4), atol=0.05)
+
+
 def test_the_node_follows_its_driver_with_no_setting(rig):
     try:
         rig.probe.drive(qos_profile_sensor_data)
-        # Best effort promises nothing, even on one machine, so this sends until a frame arrives.
-        heard, count = rig.probe.heard["depth/image"], len(rig.probe.heard["depth/image"])
-        rig.probe.wait(lambda: heard[count:] or (rig.probe.send(image(RAW)), rig.probe.spin(0.2)) is None)
-        assert_array_equal(pixels(heard[-1]), expected().depth)
+        assert_array_equal(rig.probe.send_until_answered(image(RAW)), expected().depth)
 
         rig.probe.drive(10, CompressedImage, "image_raw/compressed")
         assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
@@ -110,18 +115,33 @@ def test_a_bad_frame_is_named_and_costs_that_frame_only(rig, message, cause):
     assert "Traceback" not in rig.depth_node.log
 
 
-def test_running_out_of_memory_costs_that_frame_only(rig):
-    pid, bulky = rig.depth_node.popen.pid, compressed(np.zeros((12000, 12000), np.uint8), "png")
-    limits = resource.prlimit(pid, resource.RLIMIT_DATA)
+@contextmanager
+def spare_memory(process, mebibytes):
+    pid, kind = process.popen.pid, resource.RLIMIT_DATA
+    limits = resource.prlimit(pid, kind)
+    resource.prlimit(pid, kind, (process.memory_kib("VmData") * 1024 + mebibytes * 2**20, limits[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, kind, limits)
+
+
+def test_running_out_of_memory_in_the_work_costs_that_frame_only(rig):
     try:
         rig.probe.drive(10, CompressedImage, "image_raw/compressed")
-        resource.prlimit(pid, resource.RLIMIT_DATA, (rig.depth_node.memory_kib("VmData") * 1024 + 2**25, limits[1]))
-        rig.probe.send(bulky)
-        rig.probe.status("depth_node", lambda status: "memory" in status["message"].lower())
-        assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
+        with spare_memory(rig.depth_node, 32):
+            rig.probe.send(compressed(np.zeros((12000, 12000), np.uint8), "png"))
+            rig.probe.status("depth_node", lambda status: "memory" in status["message"].lower())
+            assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
     finally:
-        resource.prlimit(pid, resource.RLIMIT_DATA, limits)
         rig.probe.drive()
+
+
+def test_running_out_of_memory_in_receiving_costs_that_frame_only(rig):
+    with spare_memory(rig.depth_node, 160):  # room for DDS's copy, but not for all of rclpy's
+        rig.probe.send(image(np.zeros((8000, 8000), np.uint8)))
+        assert_array_equal(rig.probe.depth(image(RAW)), expected().depth)
+    assert "Traceback" not in rig.depth_node.log
 
 
 def test_stamps_may_jump_back(rig):

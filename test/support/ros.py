@@ -35,11 +35,11 @@ PREFIX = Path(get_package_prefix("synlf_ros"))
 PROFILE = PREFIX / "share/synlf_ros/config/shared_memory.xml"
 
 
-def stay_on_this_machine():
+def stay_on_this_machine(log_folder):
     os.environ.update(
         ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
         ROS_DOMAIN_ID=str(1 + os.getpid() % 100),
-        ROS_LOG_DIR=tempfile.mkdtemp(prefix="synlf-ros-log-"),
+        ROS_LOG_DIR=str(log_folder),
     )
     os.environ.pop("ROS_STATIC_PEERS", None)
     if os.environ.get("ROS_DISTRO") == "humble":
@@ -109,10 +109,10 @@ class Probe(Node):
         """The condition's first true value."""
         deadline = time.monotonic() + PATIENCE_S
         while not (value := condition()):
-            crashed = any(process.popen.poll() for process in self.processes)
+            crashed = [status for process in self.processes if (status := process.popen.poll())]
             if crashed or time.monotonic() > deadline:
                 logs = "\n".join(process.log for process in self.processes)
-                raise AssertionError(f"{'A process failed' if crashed else 'Timed out'}.\n{self._statuses}\n{logs}")
+                raise AssertionError(f"Gave up. Failed exits: {crashed}\n{self._statuses}\n{logs}")
             self.spin(0.02)
         return value
 
@@ -170,6 +170,18 @@ class Probe(Node):
     def process(self, message, stamp=None):
         return self.outputs(self.send(message, stamp))
 
+    def send_until_answered(self, message):
+        """The newest depth. For a link that promises nothing: best effort, or a reader that is not yet discovered."""
+        heard, count = self.heard["depth/image"], len(self.heard["depth/image"])
+
+        def answered():
+            self.send(message)
+            self.spin(0.2)
+            return len(heard) > count
+
+        self.wait(answered)
+        return pixels(heard[-1])
+
     def depth(self, message, stamp=None):
         return pixels(self.process(message, stamp)["depth/image"])
 
@@ -180,6 +192,16 @@ class Probe(Node):
         for status in report.status:
             values = {pair.key: pair.value for pair in status.values}
             self._statuses[status.name] = values | {"level": ord(status.level), "message": status.message}
+
+
+def counts(status):
+    return {key.removeprefix("frames_"): int(value) for key, value in status.items() if key.startswith("frames_")}
+
+
+def settled(status):
+    """Whether each frame that the depth node received has had its outcome."""
+    frames = counts(status)
+    return frames["received"] == frames["processed"] + frames["dropped"] + frames["refused"] + frames["unwanted"]
 
 
 def image(values, encoding="mono8", padding=0, big_endian=False):

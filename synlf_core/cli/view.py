@@ -1,7 +1,10 @@
 """`synlf view`"""
 
 import argparse
+import math
 from pathlib import Path
+
+from synlf_core.errors import SynLFError
 
 
 def add_parser(commands: argparse._SubParsersAction) -> None:
@@ -17,6 +20,8 @@ def run(args: argparse.Namespace) -> None:
     from synlf_core.io.images import write_image
     from synlf_core.viewing.pictures import Model, render, show
 
+    if not math.isfinite(args.azimuth + (args.elevation or 0)):
+        raise SynLFError("--azimuth or --elevation is not a number. Give degrees.")
     model = Model.read(args.ply)
     if args.out:
         write_image(args.out, render(model, args.azimuth, args.elevation))

@@ -1,6 +1,9 @@
 """Shows a PLY in a window, or casts rays at it for a picture, which needs no screen or graphics driver."""
 
 import io
+import os
+import sys
+import time
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,7 +61,9 @@ class Model:
 def show(model: Model, azimuth_deg: float, elevation_deg: float | None) -> None:
     """Returns when the window is closed."""
     window = open3d.visualization.Visualizer()
-    if not window.create_window("SynLF", *SIZE):
+    # With no screen, Open3D would wait for ever on a window that nobody sees.
+    headless = sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    if headless or not window.create_window("SynLF", *SIZE):
         raise SynLFError("no window could be opened. Give --out PICTURE.png to draw without a screen.")
     window.add_geometry(_mesh(model).compute_vertex_normals() if len(model.triangles) else _cloud(model))
     middle, back, _ = model.viewpoint(azimuth_deg, elevation_deg)
@@ -66,7 +71,8 @@ def show(model: Model, azimuth_deg: float, elevation_deg: float | None) -> None:
     view.set_lookat(middle)
     view.set_up(UP)
     view.set_front(back)
-    window.run()
+    while window.poll_events():  # Open3D's own loop would not heed Ctrl-C
+        time.sleep(0.01)
     window.destroy_window()
 
 

@@ -1,5 +1,7 @@
 """`synlf fuse` and `synlf view`."""
 
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -95,3 +97,11 @@ def test_a_cut_file_is_refused(cloud, capsys, kept):
     cloud.write_bytes(cloud.read_bytes()[:kept])
     assert main(["view", str(cloud), "--out", str(cloud.with_name("cloud.png"))]) == 1
     assert f"synlf: {cloud}: " in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a screen")
+def test_with_no_screen_it_points_to_the_picture(cloud, capsys, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert main(["view", str(cloud)]) == 1
+    assert "Give --out PICTURE.png" in capsys.readouterr().err

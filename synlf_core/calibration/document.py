@@ -32,7 +32,7 @@ def parse_document(text: str | bytes, source: str) -> CommentedMap:
             f"{source}: empty, half-written or not a calibration: it needs `format_version: {FORMAT_VERSION}` and "
             "at least one section. Complete it, or make one with `synlf calibrate grid`."
         )
-    if document["format_version"] != FORMAT_VERSION:
+    if document["format_version"] not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise SynLFError(
             f"{source}: format_version is {document['format_version']!r}, but this release reads only "
             f"{FORMAT_VERSION}. Correct it, or upgrade SynLF."

@@ -78,4 +78,5 @@ def board_of(args: argparse.Namespace) -> "Board":
     if not 0.2 <= args.square_mm <= 500:
         raise SynLFError(f"--square-mm is {args.square_mm:g}. Give millimetres, from 0.2 to 500.")
     dictionary = args.dictionary.upper().removeprefix("DICT_")
-    return Board(*args.squares, args.square_mm / 1000, args.marker_mm and args.marker_mm / 1000, dictionary)
+    columns, rows = args.squares
+    return Board(columns, rows, args.square_mm / 1000, args.marker_mm and args.marker_mm / 1000, dictionary)

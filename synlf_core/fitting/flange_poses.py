@@ -18,15 +18,17 @@ def read_flange_poses(path: Path) -> dict[Path, np.ndarray]:
     if path.stat().st_size > MAX_BYTES:
         raise SynLFError(f"{path}: larger than a pose table's limit of 1 MiB. Give the CSV file of the poses.")
     try:
-        reader = csv.reader(path.read_text("utf-8-sig").splitlines(), skipinitialspace=True)
+        lines = path.read_text("utf-8-sig").splitlines()
+        delimiter = max(",;\t", key=next(filter(str.strip, lines), "").count)
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except (UnicodeError, csv.Error):
         raise SynLFError(f"{path}: not CSV text in UTF-8. Save it as that.") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
     if any(header.count(name) != 1 for name in COLUMNS) or len(rows) < 2:
         raise SynLFError(
-            f"{path}: the first line must name the columns {','.join(COLUMNS)}, once each and with commas between "
-            "them, and each further line give one capture."
+            f"{path}: the first line must name the columns {','.join(COLUMNS)}, once each, "
+            "and each further line give one capture."
         )
     poses: dict[Path, np.ndarray] = {}
     for line, row in rows[1:]:

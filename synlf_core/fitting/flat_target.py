@@ -15,6 +15,8 @@ from synlf_core.lightfield import CENTRE
 STAGES = ((1, 3.0), (1, 2.0), (2, 1.5), (7, 1.5), (7, 1.0), (7, 1.0))
 MIN_AGREEMENT = 0.6
 MAX_ROUGHNESS_PX = 0.1
+DEFOCUS_PER_DISPARITY = 0.25  # a view gathers light from its whole step across the aperture
+MAX_SHIFT_SHARE = 0.2  # of the view; farther views overlap the centre too little
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,24 @@ def measure_target(decoder: LensletDecoder, raw: np.ndarray, places_px: np.ndarr
 
     surface = np.zeros(design.shape[1])
     surface[0] = _best_shift(views[star.index(CENTRE)], views[radii == 1], offsets[radii == 1], region)
+    shift_px = max(abs(surface[0]), 1)
+    defocus_px, max_radius = DEFOCUS_PER_DISPARITY * shift_px, max(MAX_SHIFT_SHARE * min(size) / shift_px, 1)
     for radius, blur_px in STAGES:
         guess = evaluate(surface.tolist(), x, y, size).astype(np.float32)
-        near = radii <= radius
-        maps = _gauss_newton_maps([_band(view, blur_px) for view in views[near]], offsets[near], guess, x, y)
-        pull, stiffness, shared, total = (_patch_means(image, places_px, patch_px) for image in maps)
+        near = radii <= min(radius, max_radius)
+        maps = _gauss_newton_maps(
+            [_band(view, max(blur_px, defocus_px)) for view in views[near]], offsets[near], guess, x, y
+        )
+        pull, stiffness, shared, total = (
+            _patch_means(image, places_px, max(patch_px, 5 * defocus_px)) for image in maps
+        )
         disparity_px = design @ surface + pull / (stiffness + 1e-12)
         weights = (stiffness / (np.median(stiffness) + 1e-12)).clip(max=1) + 1e-9
         terms = term_count(1 if radius == 1 else 2)
         surface[:terms] = robust_fit(design[:, :terms], disparity_px, weights)
 
     weights *= (shared > MIN_AGREEMENT * total) & (total > 1e-9)
-    on_surface = np.abs(design @ surface - disparity_px) < MAX_ROUGHNESS_PX
+    on_surface = np.abs(design @ surface - disparity_px) < MAX_ROUGHNESS_PX * max(defocus_px, 1)
     measured = weights > 0
     is_flat = measured.mean() > 0.4 and on_surface[measured].mean() > 0.9 and measured[stiffness > 0].mean() > 0.8
     return TargetDisparity(disparity_px, weights * on_surface, bool(is_flat))

@@ -73,10 +73,16 @@ def _check_turns(stops: Sequence[_Stop]) -> None:
 
 def _solve(stops: Sequence[_Stop]) -> tuple[np.ndarray, np.ndarray]:
     """The camera in the flange's frame and the board in the base's: OpenCV's closed form, refined on the corners."""
-    flanges, boards = np.array([(stop.flange_in_base, stop.board_in_camera) for stop in stops]).swapaxes(0, 1)
-    parts = (list(part) for poses in (flanges, boards) for part in (poses[:, :3, :3].copy(), poses[:, :3, 3:].copy()))
+    flanges, boards = [stop.flange_in_base for stop in stops], [stop.board_in_camera for stop in stops]
+    rotation, translation = cv2.calibrateHandEye(
+        [pose[:3, :3] for pose in flanges],
+        [pose[:3, 3:] for pose in flanges],
+        [pose[:3, :3] for pose in boards],
+        [pose[:3, 3:] for pose in boards],
+        method=cv2.CALIB_HAND_EYE_HORAUD,
+    )
     camera = np.eye(4)
-    camera[:3] = np.hstack(cv2.calibrateHandEye(*parts, method=cv2.CALIB_HAND_EYE_HORAUD))
+    camera[:3] = np.c_[rotation, translation]
     board = flanges[0] @ camera @ boards[0]
 
     def nudged(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

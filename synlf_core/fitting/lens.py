@@ -92,8 +92,13 @@ def fit_lens(found: Mapping[Path, Corners], size: tuple[int, int]) -> Lens:
             "board, hold it still, and leave that capture out."
         )
     tilts_deg = np.degrees(np.arccos([min(abs(lens.board_pose(corners)[2, 2]), 1) for corners in captures]))
-    if np.count_nonzero(tilts_deg > MIN_TILT_DEG) < 3 or not lens.focal_uncertainty < MAX_FOCAL_UNCERTAINTY:
-        raise SynLFError(f"The captures do not determine the focal length. {ADD_TILTED}")
+    if np.count_nonzero(tilts_deg > MIN_TILT_DEG) < 3:
+        raise SynLFError(f"The board is hardly ever tilted, which leaves the focal length open. {ADD_TILTED}")
+    if not lens.focal_uncertainty < MAX_FOCAL_UNCERTAINTY:
+        raise SynLFError(
+            f"The captures tell the focal length, and so every depth, only to {lens.focal_uncertainty:.1%}, and "
+            f"{MAX_FOCAL_UNCERTAINTY:.1%} is needed. {ADD_TILTED} Let it fill the view."
+        )
     return lens
 
 

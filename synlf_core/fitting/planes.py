@@ -35,7 +35,8 @@ SECOND_ORDER_TERMS = (3, 4, 5)  # a first-order term cannot be told from a targe
 MAX_DISTANCE_M = 25.0
 MAX_APERTURE_M = 1.0
 REMEDY = (
-    "Check those distances, and that focus and zoom never moved. If the distances are from the housing, "
+    "Check the distances and that focus and zoom never moved, and add captures between those distances. "
+    "If they are from the housing, "
     "give --offset-m, or capture six distances or more so that it can be found."
 )
 

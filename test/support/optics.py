@@ -4,6 +4,7 @@ import io
 from contextlib import redirect_stderr, redirect_stdout
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
 from synlf_core.calibration import field_curvature
@@ -85,6 +86,14 @@ def synlf(*arguments):
     if code:
         raise Refused(err.getvalue())
     return out.getvalue()
+
+
+def assert_step_refuses(step, file, options, message):
+    """And leaves the calibration as it was."""
+    before = file.read_bytes()
+    with pytest.raises(Refused, match=message):
+        synlf("calibrate", step, "--calibration", file, *options)
+    assert file.read_bytes() == before
 
 
 def calibrate_grid(camera, folder):

@@ -2,11 +2,20 @@
 
 import re
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
-from support.optics import HELD_POSES, Refused, calibrate_grid, capture_boards, imperfect_camera, model_error, synlf
+from support.optics import (
+    HELD_POSES,
+    assert_step_refuses,
+    calibrate_grid,
+    capture_boards,
+    imperfect_camera,
+    model_error,
+    synlf,
+)
 
 from synlf_core.calibration import load_calibration, save_calibration
 from synlf_core.fitting.board import Board
@@ -33,11 +42,7 @@ def calibrate(file, *options):
     return synlf("calibrate", "board", "--calibration", file, *options)
 
 
-def assert_refused(file, options, message):
-    before = file.read_bytes()
-    with pytest.raises(Refused, match=message):
-        calibrate(file, *options)
-    assert file.read_bytes() == before
+assert_refused = partial(assert_step_refuses, "board")
 
 
 def assert_is_true(file, camera):

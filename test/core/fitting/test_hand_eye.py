@@ -73,6 +73,7 @@ def test_other_mistakes_are_named(file, table):
     "text",
     [
         TABLE,
+        TABLE.replace(",", ";"),
         "\ufeff" + TABLE.replace("\n", "\r\n") + ",,,\r\n\r\n",
         'Time, QW, QX, QY, QZ, X, Y, Z, Image,\n12:00, 0.8, 0, 0, 0.6, .5, -0.25, +0.1, "a.png" ,',
     ],
@@ -89,7 +90,7 @@ def test_tables_as_users_save_them(text, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (",", ";", "with commas between them"),
+        ("qw", "w", "the first line must name the columns"),
         ("0.5,", "500,", "line 2: .*in metres"),
         ("0.5,", "nan,", "line 2: .*in metres"),
         ("0.5,", "0,5,", "line 2: it needs one value under each"),

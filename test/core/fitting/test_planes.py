@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 from support.optics import (
-    Refused,
+    assert_step_refuses,
     board_scene,
     calibrate_grid,
     capture_planes,
@@ -47,11 +48,7 @@ def calibrate(file, *options):
     return synlf("calibrate", "depth", "--calibration", file, *options)
 
 
-def assert_refused(file, options, message):
-    before = file.read_bytes()
-    with pytest.raises(Refused, match=message):
-        calibrate(file, *options)
-    assert file.read_bytes() == before
+assert_refused = partial(assert_step_refuses, "depth")
 
 
 @pytest.mark.parametrize("layout", ["rect", "hex"])
@@ -75,19 +72,27 @@ def test_a_perfect_lens_on_a_twelve_bit_mosaic_is_given_no_distortion(tmp_path):
     assert model_error(load_calibration(file), camera) < 0.005
 
 
-def test_disparities_of_many_pixels_and_wide_micro_images(tmp_path):
-    camera = imperfect_camera(columns=96, pitch_px=21.3, sensor_width_m=0.0036, distortion=(0, 0, 0, 0))
-    file = calibrate_grid(camera, tmp_path)
-    options = []
-    for distance_m in (0.5, 0.62, 0.75, 0.9):
-        wall = textured_plane(pose((0, 0, distance_m)), tile_m=0.05)
-        write_image(tmp_path / f"{distance_m}.png", camera.capture(wall))
+@pytest.mark.parametrize(
+    ("optics", "distances_m", "view_step_px"),
+    [
+        ({"columns": 96, "pitch_px": 21.3, "sensor_width_m": 0.0036}, (0.5, 0.62, 0.75, 0.9), 2),
+        ({"pitch_px": 9, "sensor_width_m": 0.0024, "f_number": 2.1, "focus_m": 2.0}, (0.6, 1, 1.6, 2.5), 1),
+    ],
+    ids=["wide micro-images", "twenty pixels, defocused"],
+)
+def test_large_disparities(optics, distances_m, view_step_px, tmp_path):
+    camera = imperfect_camera(distortion=(0, 0, 0, 0), **optics)
+    file, options = calibrate_grid(camera, tmp_path), []
+    for distance_m in distances_m:
+        write_image(
+            tmp_path / f"{distance_m}.png", camera.capture(textured_plane(pose((0, 0, distance_m)), tile_m=0.1))
+        )
         options += [tmp_path / f"{distance_m}.png", distance_m]
     calibrate(file, "--focal-px", camera.pinhole.fx, "--plane", *options)
     calibration = load_calibration(file)
-    assert calibration.grid.view_step_px == 2
-    assert calibration.depth.alpha / 0.5 + calibration.depth.beta > 5
-    assert model_error(calibration, camera, (0.55, 0.8)) < 0.005
+    assert calibration.grid.view_step_px == view_step_px
+    assert calibration.depth.alpha / distances_m[0] + calibration.depth.beta > 5
+    assert model_error(calibration, camera, 1.1 * np.array(distances_m[:-1])) < 0.005
 
 
 def test_a_second_run_changes_little_and_keeps_comments(file, planes):

@@ -50,9 +50,9 @@ def run(args: argparse.Namespace) -> None:
     options = from_fields(args, Options)
 
     from synlf_core.datasets import open_rgbd
+    from synlf_core.datasets.ideal_capture import Effects, capture_rgbd
     from synlf_core.device import choose_device
     from synlf_core.simulation import files
-    from synlf_core.simulation.from_rgbd import Effects, capture_rgbd
 
     frames, device = open_rgbd(args.frame), choose_device(args.device)
     if len(frames) > 1:

@@ -8,9 +8,9 @@ from PIL import Image
 
 from synlf_core.calibration import load_calibration
 from synlf_core.cli.main import main
+from synlf_core.datasets import ideal_capture
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import square_offsets
-from synlf_core.simulation import from_rgbd
 
 PLATE, WALL = np.s_[24:40, 16:32], np.s_[16:48, 56:80]
 CAMERA = ("--alpha", "6", "--beta", "-4")  # the plate has a disparity of 2, and the wall of -1
@@ -75,7 +75,7 @@ def test_effects_change_the_views_alike_however_they_are_batched(frame, monkeypa
     plain, blurred, glossy = raw("plain"), raw("blurred", "--defocus"), raw("glossy", "--non-lambertian")
     sharpness = [np.diff(image[3::7, 3::7][PLATE], axis=1).std() for image in (plain, blurred)]
     assert sharpness[1] < 0.85 * sharpness[0] and np.abs(glossy - plain).max() > 10
-    monkeypatch.setattr(from_rgbd, "BATCH_PIXELS", 1)
+    monkeypatch.setattr(ideal_capture, "BATCH_PIXELS", 1)
     assert np.abs(raw("singly", "--non-lambertian") - glossy).max() <= 1
 
 

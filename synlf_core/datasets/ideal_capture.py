@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from synlf_core.calibration import Calibration, Camera, Depth, Grid, Sensor
-from synlf_core.datasets import fill_unknown
+from synlf_core.datasets.holes import fill_unknown
 from synlf_core.datasets.rgbd import linear_to_srgb
 from synlf_core.errors import SynLFError
 from synlf_core.geometry.depth import disparity_from_depth

@@ -14,6 +14,7 @@ from torch import Tensor
 from synlf_core.errors import SynLFError
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+CPU_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -32,10 +33,7 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """bfloat16 convolutions where the processor has them; emulated, they are slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
+    native = torch.cuda.get_device_capability(device) >= (8, 0) if device.type == "cuda" else CPU_HAS_BFLOAT16
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 

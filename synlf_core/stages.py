@@ -7,7 +7,7 @@ from torch import Tensor
 
 from synlf_core.calibration import Depth
 from synlf_core.device import fast_precision
-from synlf_core.filters import fixed_point, flying_pixels, mark_out_of_range, unlit
+from synlf_core.filters import fixed_point, flying_pixels, mark_out_of_range, trusted, unlit
 from synlf_core.geometry.depth import depth_from_disparity
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import Offset
@@ -57,7 +57,7 @@ def finish(
     maps = [disparity, confidence[0] * lit, image]
     if metric is None:
         return maps
-    shift_px, known = disparity * reach, lit & (confidence[0] >= settings.min_confidence)
+    shift_px, known = disparity * reach, lit & trusted(confidence[0], settings.min_confidence)
     if settings.flying_pixel_px:
         known &= ~flying_pixels(shift_px, settings.flying_pixel_px)
     depth_m = mark_out_of_range(

@@ -46,7 +46,7 @@ def _with_rims(rng: np.random.Generator, colours: np.ndarray, mask: np.ndarray, 
         reach = log_uniform(rng, 2, 14)
         shift = np.array([[1, 0, rng.normal(0, reach)], [0, 1, rng.normal(0, reach)]])
         face = cv2.warpAffine(mask.astype(np.float32), shift, mask.shape, borderMode=cv2.BORDER_REPLICATE)
-        rim = 1 - cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.3, 3))
+        rim = 1 - cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.4, 5))
         gain = np.exp(rng.normal(-0.2, 0.55) + rng.normal(0, 0.1, 3))
         if rng.random() < 0.55:
             contrast = np.array(cv2.mean(behind, mask)[:3]) / (np.array(cv2.mean(colours, mask)[:3]) + 1e-6)

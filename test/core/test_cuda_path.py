@@ -16,11 +16,12 @@ pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])
 def frame_work(model):
     pipeline = DepthPipeline.load(small_camera.calibration(), model, "cpu")
     search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
+    settings = DepthSettings()
 
     def work(frame):
         views, centre, level = stages.decode(frame, pipeline.decoder, pipeline.offsets, None)
         prediction = stages.network(views, centre, pipeline.model, pipeline.offsets, search, 0)
-        return stages.finish(*prediction, centre, level, 0.0, 4, pipeline.calibration.depth, DepthSettings())
+        return stages.finish(*prediction, centre, level, 0.0, 4, pipeline.calibration.depth, settings)
 
     work(torch.tensor(small_camera.raw()))
     return work
@@ -53,6 +54,13 @@ def test_a_recording_of_one_frame_serves_the_next(model):
     recording = make_fx(work)(frame.flip(0))
     with torch.autocast("cpu", enabled=False):
         torch.testing.assert_close(recording(frame), work(frame))
+
+
+@torch.no_grad()
+@pytest.mark.filterwarnings("ignore:Dynamo detected a call to a `functools.lru_cache`")
+def test_a_frame_has_no_graph_break(model):
+    work, frame = frame_work(model), torch.tensor(small_camera.raw())
+    torch.testing.assert_close(torch.compile(work, backend="eager", fullgraph=True)(frame), work(frame))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

@@ -5,6 +5,8 @@ import pytest
 import torch
 from support.light_fields import plate_before_wall
 
+from synlf_core import DepthPipeline
+from synlf_core.calibration import Calibration, Depth
 from synlf_core.lightfield import PAPER_VIEWS, square_offsets
 from synlf_core.visdepth.checkpoint import SHIPPED, load_model
 from synlf_core.visdepth.star import choose_views
@@ -47,9 +49,12 @@ def test_exposure_and_colour_do_not_matter(name, gains):
     assert np.median(errors(name, square_offsets(9), gains=gains)[0]) < 0.02
 
 
-def test_a_surface_beyond_the_search_is_not_trusted(name):
-    error, confidence = errors(name, square_offsets(9), (-2, 2), size=(96, 128), wall=7.0, plate=8.0)
-    assert ((confidence >= 0.5) & (error > 0.5)).mean() < 0.005
+@pytest.mark.parametrize("disparity", [3.5, 5, 7, 14])
+def test_a_surface_nearer_than_the_range_gets_no_depth(name, disparity):
+    pipeline = DepthPipeline(Calibration(depth=Depth(alpha=6, beta=-6, min_m=0.75, max_m=1.5)), loaded(name))
+    offsets = choose_views(square_offsets(9), loaded(name).config)
+    depth_m = pipeline.from_views(plate_before_wall(offsets, (96, 128), disparity, disparity + 1)[0]).depth
+    assert (np.isnan(depth_m) | (depth_m == -np.inf)).all()
 
 
 def test_it_needs_no_download_and_fits_the_size_limit(name):

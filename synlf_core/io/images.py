@@ -42,7 +42,7 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
     """Decode an image file's bytes. `name` stands for it in errors."""
     try:
         if not data.startswith(TIFF_MARKS):
-            return _decode_with_opencv(data)
+            return _decode_other_than_tiff(data)
         # OpenCV would scramble 16-bit planes, multiply by alpha and obey the rotation tag.
         with tifffile.TiffFile(io.BytesIO(data)) as tiff:
             return tiff_page_image(tiff.pages.first)
@@ -70,13 +70,15 @@ def tiff_page_image(page: tifffile.TiffPage) -> np.ndarray:
     return np.ascontiguousarray(image)
 
 
-def _decode_with_opencv(data: bytes) -> np.ndarray:
+def _decode_other_than_tiff(data: bytes) -> np.ndarray:
     """Pillow gives the size before memory is taken, but it would cut 16-bit colour to 8 bits."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         header = Image.open(io.BytesIO(data), formats=("PNG", "PPM", "JPEG", "BMP"))
     if header.width * header.height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    if header.format in ("JPEG", "MPO"):  # OpenCV 4 fills the rest of a cut file with grey
+        return np.array(header if header.mode == "L" else header.convert("RGB"))
     header.verify()
     image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if image is None:

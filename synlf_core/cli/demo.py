@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_one_frame(args: argparse.Namespace) -> int:
+    from synlf_core.export import write_results
     from synlf_core.io.images import read_image
-    from synlf_core.io.results import write_results
     from synlf_core.metrics import DepthErrors
     from synlf_core.pipeline import DepthPipeline
     from synlf_core.simulation import MovingTabletop, files

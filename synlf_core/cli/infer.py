@@ -36,10 +36,10 @@ def add_parser(commands: argparse._SubParsersAction) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
+    from synlf_core.evaluation.hci import read_hci_calibration
+    from synlf_core.export import write_results
     from synlf_core.geometry.view_axes import UPRIGHT, true_view_axes
-    from synlf_core.io.hci import read_hci_calibration
     from synlf_core.io.images import read_image
-    from synlf_core.io.results import write_results
     from synlf_core.io.views import open_views
     from synlf_core.pipeline import DepthPipeline
     from synlf_core.visdepth.star import choose_views

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from synlf_core.errors import SynLFError
+from synlf_core.evaluation.hci import BENCHMARK_DISPARITY, read_hci_calibration
 from synlf_core.geometry.depth import disparity_from_depth
-from synlf_core.io.hci import BENCHMARK_DISPARITY, read_hci_calibration
 from synlf_core.io.images import read_image
 from synlf_core.io.views import StoredViews, open_views
 from synlf_core.lightfield import LightField, Offset

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import halve_disparity
+from synlf_core.geometry.resampling import halve_disparity, to_phases
 from synlf_core.visdepth.model import TOLERANCE_PX, Trace
 from synlf_core.visdepth.update import Estimate
 
@@ -18,6 +18,15 @@ def _disparity_loss(disparity: Tensor, truth: Tensor) -> Tensor:
     error = (disparity - truth.nan_to_num()).abs() * truth.isfinite()
     squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=4)
     return (error + 0.35 * torch.log1p(error / 0.04) + 0.4 * squared).mean((1, 2))
+
+
+def _choice_loss(estimate: Estimate, truth: Tensor) -> Tensor:
+    """Cross-entropy for the candidate nearest the truth. Unlike L1, it still pulls when a choice is sure and wrong."""
+    assert estimate.choice is not None
+    logits, candidates = estimate.choice
+    costs = (candidates - to_phases(truth)[:, None]).abs_().nan_to_num_()
+    fits = costs.sub_(costs.amin(1, keepdim=True)).mul_(-1 / 0.15).clamp_(min=-12)
+    return (logits.logsumexp(1) - (logits + fits).logsumexp(1)).mean((1, 2, 3))
 
 
 def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
@@ -49,7 +58,8 @@ def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
     for estimates, target, weight in ((trace.coarse, half, 0.7), (trace.fine, truth, 1.0)):
         shares = [GAMMA**age for age in reversed(range(len(estimates)))]
         for estimate, share in zip(estimates, shares, strict=True):
-            per_crop = per_crop + weight * share / sum(shares) * _disparity_loss(estimate.disparity, target)
+            stage = _disparity_loss(estimate.disparity, target) + 0.4 * _choice_loss(estimate, target)
+            per_crop = per_crop + weight * share / sum(shares) * stage
             confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
     # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
     difficulty = (trace.fine[-1].disparity.detach() - truth).abs().nanmean((1, 2)).nan_to_num(1.0)

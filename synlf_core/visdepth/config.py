@@ -19,6 +19,7 @@ class VisDepthConfig(BaseModel):
     residual_blocks: int = Field(default=0, ge=0, le=8, description="Before each ConvGRU")
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
+    use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
     use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
     prior: str | None = Field(default=None, description="Hugging Face name or folder of a frozen monocular model")
 
@@ -31,6 +32,7 @@ PRESETS = {
         coarse_channels=64,
         fine_channels=56,
         residual_blocks=1,
+        use_matte=True,
         coarse_iterations=4,
         fine_iterations=4,
     ),

@@ -11,7 +11,8 @@ from torch import Tensor
 from synlf_core.geometry.projection import pixel_grid, sample_views, visibility
 from synlf_core.geometry.resampling import box3, enlarge, from_phases, gradients, halve, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.layers import squash, weighted_sum
+from synlf_core.visdepth.layers import error_cue, squash, weighted_sum
+from synlf_core.visdepth.matte import MATTE_CUES, matte_cues
 from synlf_core.visdepth.star import Star
 
 PIXEL_STEPS = 3
@@ -23,7 +24,7 @@ def _rival_arms(config: VisDepthConfig) -> int:
 
 
 def cue_count(config: VisDepthConfig) -> int:
-    return 4 * (19 + _rival_arms(config)) + 31
+    return 4 * (19 + _rival_arms(config) + MATTE_CUES * config.use_matte) + 31
 
 
 class Evidence(NamedTuple):
@@ -76,10 +77,6 @@ def _solve(terms: Tensor, damping: float) -> tuple[Tensor, Tensor]:
     return (terms[:, :, 0] / strength).clamp_(-1, 1), strength.log_().mul_(0.25).add_(2)
 
 
-def _as_cue(errors: Tensor) -> Tensor:
-    return errors.add_(0.002).log_().mul_(0.7).add_(2.8)
-
-
 def _widen(blocks: Tensor) -> Tensor:
     return enlarge(box3(halve(halve(blocks))).flatten(1, -3), 4).view_as(blocks)
 
@@ -106,7 +103,11 @@ def gather_evidence(
     visible_error = weighted_sum((seen / (seen.sum(1, keepdim=True) + 0.01))[:, :, None], errors.unbind(1))
     arm_errors, side_errors = _sum_views(star.means, errors).split([8, 4], 1)
     best_side = side_errors.amin(1, keepdim=True)
-    rival_errors = _residuals(sides[:, :middle], centre, other, offsets[:middle]).abs_()
+    rival_residuals = _residuals(sides[:, :middle], centre, other, offsets[:middle])
+    matte = None
+    if config.use_matte:
+        matte = matte_cues(centre, disparity, other, residuals[:, :middle], rival_residuals, offsets[:middle])
+    rival_errors = rival_residuals.abs_()
     best_rival = rival_errors.amin(1, keepdim=True)
     rival_errors = _sum_views(star.middle_arms[: _rival_arms(config)], rival_errors)
     # The z-buffer misses what the estimate has not found yet, so views far worse than the best side count less.
@@ -129,7 +130,7 @@ def gather_evidence(
     costs = [arm_errors, best_side, visible_error[:, None], rival_errors[:, :4], best_rival]
     gap = (other - own)[:, None]
     per_pixel = [
-        *map(_as_cue, costs),
+        *map(error_cue, costs),
         squash(pixel_steps, 0.1),
         pixel_strength,
         squash(pixel_bump, 0.5),
@@ -138,8 +139,8 @@ def gather_evidence(
     ]
     per_block = [squash(block_steps, 0.1), block_strength, squash(block_bump, 1.0), _sum_views(star.means[:8], seen)]
     per_block.append(views.new_full((), len(star.views) / 12 - 1).expand_as(level))  # how full the star is
-    per_block.append(_as_cue(rival_errors[:, 4:]).flatten(1, 2))  # last, so that a network can grow into them
-    parts = [cue.flatten(1, 2) for cue in per_pixel] + per_block
+    per_block.append(error_cue(rival_errors[:, 4:]).flatten(1, 2))  # last, so that a network can grow into them
+    parts = [cue.flatten(1, 2) for cue in per_pixel] + per_block + ([] if matte is None else [matte.flatten(1, 2)])
     cues = level.new_empty((len(level), cue_count(config), *level.shape[2:]), dtype=dtype)
     for slot, part in zip(cues.split([part.shape[1] for part in parts], 1), parts, strict=True):
         slot.copy_(part)  # joins and converts in one pass

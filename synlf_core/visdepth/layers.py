@@ -15,6 +15,11 @@ def squash(values: Tensor, knee: float) -> Tensor:
     return values / values.abs().add_(knee)
 
 
+def error_cue(errors: Tensor) -> Tensor:
+    """Matching errors as logarithms of about unit size, in place."""
+    return errors.add_(0.002).log_().mul_(0.7).add_(2.8)
+
+
 def weighted_sum(weights: Tensor, terms: Sequence[Tensor]) -> Tensor:
     """Over axis 1 of `weights`, without ever holding all the products."""
     first, *others = weights.unbind(1)

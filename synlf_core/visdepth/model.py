@@ -11,7 +11,7 @@ from synlf_core.geometry.resampling import enlarge_disparity, halve
 from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.encoder import ContextEncoder, ViewEncoder
-from synlf_core.visdepth.evidence import Evidence, cue_count, gather_evidence
+from synlf_core.visdepth.evidence import Evidence, gather_evidence
 from synlf_core.visdepth.layers import FromPlanes, add_doubled, squash
 from synlf_core.visdepth.prior import Prior
 from synlf_core.visdepth.rivals import PLAUSIBLE, Schedule, rival_of
@@ -54,9 +54,9 @@ class VisDepth(nn.Module):
         self.context = ContextEncoder(config)
         self.regulariser = Regulariser(config)
         self.start_coarse = FromPlanes(3, config.coarse_channels)
-        self.coarse = Refiner(cue_count(config), config.coarse_channels, 2, config.residual_blocks)
+        self.coarse = Refiner(config, config.coarse_channels, surround_levels=2)
         self.start_fine = nn.Conv2d(config.coarse_channels, config.fine_channels, 1)
-        self.fine = Refiner(cue_count(config), config.fine_channels, 1, config.residual_blocks)
+        self.fine = Refiner(config, config.fine_channels, surround_levels=1)
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.Conv3d):
                 module.weight.data = module.weight.data.movedim(1, -1).contiguous().movedim(-1, 1)  # channels-last
@@ -114,9 +114,8 @@ class VisDepth(nn.Module):
         for radius in schedule.coarse:
             rival = rival_of(disparity, radius, *peaks.unbind(1))
             evidence = self._evidence(half, disparity, rival, star, 2, hidden.dtype)
-            hidden, estimate = self.coarse(hidden, coarse_context, evidence, disparity, rival)
+            hidden, disparity, estimate = self.coarse(hidden, coarse_context, evidence, disparity, rival)
             coarse.append(estimate)
-            disparity = estimate.disparity.detach()
 
         hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(hidden)), inplace=True)
         disparity, peaks = enlarge_disparity(disparity), F.interpolate(peaks, scale_factor=2)
@@ -124,9 +123,8 @@ class VisDepth(nn.Module):
         for radius in schedule.fine:
             rival = rival_of(disparity, radius, *peaks.unbind(1))
             evidence = self._evidence(full, disparity, rival, star, 1, hidden.dtype)
-            hidden, estimate = self.fine(hidden, fine_context, evidence, disparity, rival)
+            hidden, disparity, estimate = self.fine(hidden, fine_context, evidence, disparity, rival)
             fine.append(estimate)
-            disparity = estimate.disparity.detach()
         return Trace(levels, logits, best.disparity, coarse, fine)
 
     def _evidence(

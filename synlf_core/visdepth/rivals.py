@@ -11,6 +11,7 @@ RADII = (2, 4, 10)
 """How far to look for the other side of an edge, counted back from a stage's last iteration."""
 EDGE_STEP = 0.25
 PLAUSIBLE = 0.02
+SURE_ENOUGH = 0.15
 
 
 class Schedule(NamedTuple):
@@ -25,6 +26,23 @@ class Schedule(NamedTuple):
             return tuple(RADII[remaining % len(RADII)] for remaining in reversed(range(count)))
 
         return cls((0, *narrowing(coarse_iterations - 1)), narrowing(fine_iterations))
+
+
+def take_sides(odds: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
+    """Two means of `candidates` along axis 1, whose last two are the rival and the pixel's own disparity.
+
+    The first lies between two surfaces only where the odds are close, which halves the squared error there. The
+    second never does, so that the next iteration tests a real surface.
+    """
+    rival, own = candidates.detach()[:, -2:].split(1, 1)
+    with_rival = odds * (candidates.detach() - (rival + own) / 2).mul_(rival - own).sign_().clamp_(min=0)
+    sides = [(side.sum(1) + 1e-12, (side * candidates).sum(1)) for side in (odds - with_rival, with_rival)]
+    own_mean, rival_mean = (total / weight for weight, total in sides)
+    share = sides[1][0] / (sides[0][0] + sides[1][0])
+    on_edge = (rival - own)[:, 0].abs() > EDGE_STEP
+    hedged, decided = ((share - SURE_ENOUGH) / (1 - 2 * SURE_ENOUGH)).clamp(0, 1), share.detach().round()
+    first, second = (torch.lerp(own_mean, rival_mean, torch.where(on_edge, each, share)) for each in (hedged, decided))
+    return first, second.detach()
 
 
 def rival_of(disparity: Tensor, radius: int, best: Tensor, second: Tensor) -> Tensor:

@@ -7,11 +7,21 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import from_phases, shifted_phases, to_phases
-from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence
+from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence, cue_count
 from synlf_core.visdepth.layers import FromPlanes, ResidualBlock, Surround, ToPlanes, add_doubled, conv3, weighted_sum
+from synlf_core.visdepth.matte import MATTE_CUES, MatteHead
+from synlf_core.visdepth.rivals import take_sides
 
 NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (2, 2), (-2, 2), (-2, -2), (2, -2))
 CHOICES = len(NEIGHBOURS) + 2  # with the pixel itself and its rival
+
+
+class Choice(NamedTuple):
+    """What each pixel chose among, as (batch, CHOICES, 4, h, w) phases."""
+
+    logits: Tensor
+    candidates: Tensor
 
 
 class Estimate(NamedTuple):
@@ -19,6 +29,8 @@ class Estimate(NamedTuple):
     """(batch, row, column)"""
     certainty: Tensor
     """(batch, row, column): the logit of the confidence."""
+    choice: Choice | None = None
+    """Kept only while training."""
 
 
 class ConvGRU(nn.Module):
@@ -38,14 +50,15 @@ class ConvGRU(nn.Module):
 class Refiner(nn.Module):
     """Works at half the disparity's resolution, on 2x2 blocks."""
 
-    def __init__(self, cues: int, channels: int, surround_levels: int, residual_blocks: int) -> None:
+    def __init__(self, config: VisDepthConfig, channels: int, surround_levels: int) -> None:
         super().__init__()
-        self.read = FromPlanes(cues, channels)
+        self.read = FromPlanes(cue_count(config), channels)
         self.mix = conv3(channels, channels)
         self.surround = Surround(channels, surround_levels)
-        self.blocks = nn.Sequential(*(ResidualBlock(channels) for _ in range(residual_blocks)))
+        self.blocks = nn.Sequential(*(ResidualBlock(channels) for _ in range(config.residual_blocks)))
         self.gru = ConvGRU(channels)
         self.head = conv3(channels, channels)
+        self.matte = MatteHead(channels) if config.use_matte else None
         self.decide = ToPlanes(
             channels, [1.0] * (BLOCK_STEPS + 4 * PIXEL_STEPS) + [0.1] * 4 + [3.0] * 4 * (1 + CHOICES)
         )
@@ -57,12 +70,14 @@ class Refiner(nn.Module):
 
     def forward(
         self, hidden: Tensor, context: Tensor, evidence: Evidence, disparity: Tensor, rival: Tensor
-    ) -> tuple[Tensor, Estimate]:
+    ) -> tuple[Tensor, Tensor, Estimate]:
+        """The hidden state and the disparity for the next iteration, and this one's answer."""
         message = (self.read(evidence.cues) + context).relu_()
         message = add_doubled(self.mix(message).add_(message), self.surround(message + hidden)).relu_()
         message = self.blocks(message)
         hidden = self.gru(hidden, message)
-        block_gains, per_pixel = self.decide(self.head(hidden).add_(message).relu_()).tensor_split([BLOCK_STEPS], 1)
+        features = self.head(hidden).add_(message).relu_()
+        block_gains, per_pixel = self.decide(features).tensor_split([BLOCK_STEPS], 1)
         pixel_gains, free_step, certainty, choice = per_pixel.unflatten(1, (-1, 4)).split(
             [PIXEL_STEPS, 1, 1, CHOICES], 1
         )
@@ -71,6 +86,14 @@ class Refiner(nn.Module):
         step = step + weighted_sum(block_gains, evidence.block_steps.unbind(1))[:, None]
         corrected = disparity + from_phases(step)
         candidates = [*shifted_phases(corrected, NEIGHBOURS), to_phases(rival), to_phases(corrected)]
+        if self.matte is not None:
+            vote = self.matte(evidence.cues[:, -4 * MATTE_CUES :].unflatten(1, (-1, 4)), features)[:, None]
+            choice = torch.cat([choice[:, :-2], choice[:, -2:-1] + vote, choice[:, -1:]], 1)
         odds = (choice - choice.detach().amax(1, keepdim=True)).exp_()
-        chosen = weighted_sum(odds, candidates) / odds.sum(1)
-        return hidden, Estimate(from_phases(chosen), from_phases(certainty[:, 0]))
+        if self.matte is None:
+            chosen = from_phases(weighted_sum(odds, candidates) / odds.sum(1))
+            carried = chosen.detach()
+        else:
+            chosen, carried = map(from_phases, take_sides(odds, torch.stack(candidates, 1)))
+        kept = Choice(choice, torch.stack(candidates, 1).detach()) if choice.requires_grad else None
+        return hidden, carried, Estimate(chosen, from_phases(certainty[:, 0]), kept)

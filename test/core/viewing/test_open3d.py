@@ -10,7 +10,7 @@ from support import bags
 
 from synlf_core.bags.types import CAMERA_INFO
 from synlf_core.cli.main import main
-from synlf_core.io.results import write_ply
+from synlf_core.export import write_ply
 from synlf_core.simulation import look_at
 
 open3d = pytest.importorskip("open3d", reason="the open3d extra is not installed", exc_type=ImportError)

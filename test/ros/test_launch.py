@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sensor_msgs.msg import Image
 from support import small_camera
-from support.ros import LATCHED, PREFIX, PROFILE, image, pixels
+from support.ros import LATCHED, PATIENCE_S, PREFIX, PROFILE, image, pixels
 from tf2_msgs.msg import TFMessage
 
 from synlf_core.calibration import save_calibration
@@ -17,7 +17,8 @@ launch_pytest = pytest.importorskip("launch_pytest", reason="needs launch, which
 
 
 def ros2_launch(probe, name, environment=None, **arguments):
-    words = [f"{key}:={value}" for key, value in (arguments | {"namespace": probe.get_namespace()}).items()]
+    arguments |= {"namespace": probe.get_namespace(), "sigterm_timeout": PATIENCE_S}
+    words = [f"{key}:={value}" for key, value in arguments.items()]
     return probe.run(shutil.which("ros2"), "launch", "synlf_ros", f"{name}.launch.py", *words, **environment or {})
 
 

@@ -140,7 +140,10 @@ class LensletDecoder:
         colours = 3 if bayer else len(frame)
         passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
         places = [self._places_of(offsets) for offsets, _ in wanted]
-        tables = [self._empty(len(self._centres), len(offsets), colours if colour else 1) for offsets, colour in wanted]
+        tables = [
+            torch.empty(len(self._centres), len(offsets), colours if colour else 1, device=self.device)
+            for offsets, colour in wanted
+        ]
         for strip in self._strips:
             light = self._light(frame, strip.rows)
             centres = self._centres[strip.lenslets] - complex(0, strip.rows.start)
@@ -158,7 +161,7 @@ class LensletDecoder:
     def _views(self, table: Tensor, scale: float) -> Tensor:
         """From (lenslet, view, channel) to (view, channel, row, column)."""
         samples = table.flatten(1)
-        views = self._empty(samples.shape[1], len(self._taps))
+        views = samples.new_empty(samples.shape[1], len(self._taps))
         step = CPU_VIEW_PIXELS if self.device.type == "cpu" else len(self._taps)
         for taps, weights, part in zip(
             self._taps.split(step), self._weights.split(step), views.split(step, dim=1), strict=True
@@ -203,11 +206,6 @@ class LensletDecoder:
             strips.append(_Strip(slice(top, (number + 1) * rows + margin), slice(first, first + count)))
             first += count
         return strips, np.argsort(band, kind="stable")
-
-    def _empty(self, *shape: int) -> Tensor:
-        if self.device.type == "cpu":  # NumPy asks for huge pages, which spares most of the page faults
-            return torch.from_numpy(np.empty(shape, np.float32))
-        return torch.empty(shape, device=self.device)
 
 
 def _basis_of(calibration: Calibration) -> Calibration:

@@ -32,6 +32,15 @@ def nodes(context: LaunchContext) -> list[Action]:
     clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
     common = {"namespace": given["namespace"], "output": "screen"}
     return [
+        # First: where it is not installed, launch gives up, and would leave behind nodes that it had begun to start.
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            arguments=["-d", str(SHARE / "config" / "synlf.rviz"), "-f", given["fixed_frame"]],
+            parameters=[clock],
+            condition=IfCondition(given["rviz"]),
+            **common,
+        ),
         Node(
             package="synlf_ros",
             executable="calibration_node",
@@ -44,14 +53,6 @@ def nodes(context: LaunchContext) -> list[Action]:
             executable="depth_node",
             parameters=[*files, clock | {name: given[name] for name in ("model", "device") if given[name]}],
             remappings=[("image_raw", given["image"])],
-            **common,
-        ),
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            arguments=["-d", str(SHARE / "config" / "synlf.rviz"), "-f", given["fixed_frame"]],
-            parameters=[clock],
-            condition=IfCondition(given["rviz"]),
             **common,
         ),
     ]

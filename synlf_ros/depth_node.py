@@ -24,6 +24,8 @@ from synlf_ros.parameters import LiveSettings, declare_fixed
 from synlf_ros.qos import LATCHED, frame_publisher
 from synlf_ros.reporting import ErrorLog, Status, publish_diagnostics
 
+LAST_FRAME_S = 1.0  # how long Ctrl-C waits for the frame in progress
+
 
 class NodeSettings(DepthSettings, OutputSettings):
     stale_after_s: float = Field(2.0, ge=0.01, le=3600, description="Warn after this long without a frame.")
@@ -51,7 +53,7 @@ class DepthNode(Node):
 
     def destroy_node(self) -> None:
         self._mailbox.put("stop", None)
-        self._worker.join()
+        self._worker.join(LAST_FRAME_S)
         super().destroy_node()
 
     def _on_frame(self, frame: SerialisedFrame, lost: int) -> None:

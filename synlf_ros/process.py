@@ -1,7 +1,9 @@
 """The life of a node's process: one message for bad input, and exit status 0 on Ctrl-C."""
 
 import importlib
+import os
 import signal
+import threading
 from typing import Any
 
 import rclpy
@@ -51,6 +53,8 @@ def run(name: str) -> int:
         executor.shutdown()
         node.destroy_node()
         rclpy.shutdown()
+    if threading.active_count() > 1:  # a long frame is still in torch, which aborts if Python ends around it
+        os._exit(0)
     return 0
 
 

@@ -156,6 +156,7 @@ def test_a_late_second_camera_needs_only_the_message_and_computes_only_on_demand
     assert_array_equal(probe.send_until_answered(FRAME), result_under(calibration).depth)
     assert_array_equal(rig.probe.depth(FRAME), result_under(small_camera.calibration()).depth)
 
+    assert probe.set("depth_node", iterations=32).successful  # so that Ctrl-C comes in the middle of a frame
     for _ in range(5):
         probe.send(FRAME)
     assert node.interrupt() == 0

@@ -22,7 +22,8 @@ def _disparity_loss(disparity: Tensor, truth: Tensor) -> Tensor:
 
 def _choice_loss(estimate: Estimate, truth: Tensor) -> Tensor:
     """Cross-entropy for the candidate nearest the truth. Unlike L1, it still pulls when a choice is sure and wrong."""
-    assert estimate.choice is not None
+    if estimate.choice is None:
+        return truth.new_zeros(())
     logits, candidates = estimate.choice
     costs = (candidates - to_phases(truth)[:, None]).abs_().nan_to_num_()
     fits = costs.sub_(costs.amin(1, keepdim=True)).mul_(-1 / 0.15).clamp_(min=-12)

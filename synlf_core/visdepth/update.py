@@ -30,7 +30,11 @@ class Estimate(NamedTuple):
     certainty: Tensor
     """(batch, row, column): the logit of the confidence."""
     choice: Choice | None = None
-    """Kept only while training."""
+    """Kept only while a network with a matte trains."""
+
+
+def _odds(logits: Tensor) -> Tensor:
+    return (logits - logits.detach().amax(1, keepdim=True)).exp_()
 
 
 class ConvGRU(nn.Module):
@@ -86,14 +90,15 @@ class Refiner(nn.Module):
         step = step + weighted_sum(block_gains, evidence.block_steps.unbind(1))[:, None]
         corrected = disparity + from_phases(step)
         candidates = [*shifted_phases(corrected, NEIGHBOURS), to_phases(rival), to_phases(corrected)]
-        if self.matte is not None:
-            vote = self.matte(evidence.cues[:, -4 * MATTE_CUES :].unflatten(1, (-1, 4)), features)[:, None]
-            choice = torch.cat([choice[:, :-2], choice[:, -2:-1] + vote, choice[:, -1:]], 1)
-        odds = (choice - choice.detach().amax(1, keepdim=True)).exp_()
+        certainty = from_phases(certainty[:, 0])
         if self.matte is None:
+            odds = _odds(choice)
             chosen = from_phases(weighted_sum(odds, candidates) / odds.sum(1))
-            carried = chosen.detach()
-        else:
-            chosen, carried = map(from_phases, take_sides(odds, torch.stack(candidates, 1)))
-        kept = Choice(choice, torch.stack(candidates, 1).detach()) if choice.requires_grad else None
-        return hidden, carried, Estimate(chosen, from_phases(certainty[:, 0]), kept)
+            return hidden, chosen.detach(), Estimate(chosen, certainty)
+
+        vote = self.matte(evidence.cues[:, -4 * MATTE_CUES :].unflatten(1, (-1, 4)), features)[:, None]
+        choice = torch.cat([choice[:, :-2], choice[:, -2:-1] + vote, choice[:, -1:]], 1)
+        stacked = torch.stack(candidates, 1)
+        hedged, decided = map(from_phases, take_sides(_odds(choice), stacked))
+        kept = Choice(choice, stacked.detach()) if choice.requires_grad else None
+        return hidden, decided, Estimate(hedged, certainty, kept)

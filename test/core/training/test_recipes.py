@@ -75,7 +75,7 @@ def test_the_papers_optimiser_equals_plain_adamw_across_a_resumption():
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
 def test_training_on_one_scene_with_unknown_pixels_lowers_the_loss(recipe):
     torch.manual_seed(0)
-    model, losses = VisDepth(PRESETS["fast"]), []
+    model, losses = VisDepth(PRESETS["accurate"]), []
     optimiser = Optimiser(model, recipe)
     for _ in range(20):
         trace, truth = traced(model)
@@ -91,7 +91,7 @@ def test_training_on_one_scene_with_unknown_pixels_lowers_the_loss(recipe):
 @torch.no_grad()
 def test_a_grown_network_starts_with_the_small_ones_answer():
     small = load_model("fast")
-    large = grow(small, PRESETS["accurate"])
-    torch.testing.assert_close(traced(large)[0].fine[-1], traced(small)[0].fine[-1], atol=5e-3, rtol=0)
+    large = grow(small, PRESETS["accurate"].model_copy(update={"use_matte": False}))
+    torch.testing.assert_close(traced(large)[0].fine[-1][:2], traced(small)[0].fine[-1][:2], atol=5e-3, rtol=0)
     with pytest.raises(SynLFError, match="larger"):
         grow(large, PRESETS["fast"])

@@ -6,11 +6,13 @@ from support.light_fields import plate_before_wall
 from torch.nn import functional as F
 
 from synlf_core.errors import SynLFError
+from synlf_core.geometry.resampling import from_phases, to_phases
 from synlf_core.lightfield import PAPER_VIEWS, square_offsets
 from synlf_core.visdepth.config import PRESETS
 from synlf_core.visdepth.evidence import gather_evidence
 from synlf_core.visdepth.layers import add_doubled
-from synlf_core.visdepth.rivals import rival_of
+from synlf_core.visdepth.matte import matte_cues
+from synlf_core.visdepth.rivals import rival_of, take_sides
 from synlf_core.visdepth.search import correlate, two_peaks
 from synlf_core.visdepth.star import ARMS, choose_views, star_of
 
@@ -65,6 +67,30 @@ def test_the_rival_is_across_an_edge_or_else_the_other_peak():
     disparity = torch.tensor([[[0.0, 0, 0, 0, 3, 3, 3]]])
     second = torch.tensor([[[math.nan, 7, 7, 7, 7, 7, 3]]])
     assert rival_of(disparity, 1, torch.zeros_like(second), second).tolist() == [[[0, 7, 7, 3, 0, 7, 0]]]
+
+
+@pytest.mark.parametrize(("share", "hedged", "decided"), [(0.1, 1, 1), (0.43, 1.8, 1), (0.9, 3, 3)])
+def test_a_pixel_lies_between_surfaces_only_when_the_odds_are_close(share, hedged, decided):
+    candidates = torch.tensor([[2.9, 3.1, 1.0]])
+    answers = take_sides(torch.tensor([[share / 2, share / 2, 1 - share]]), candidates)
+    assert [float(answer) for answer in answers] == pytest.approx([hedged, decided])
+
+
+@pytest.mark.parametrize("covered", [0.25, 0.7])
+def test_the_matte_measures_how_much_of_a_pixel_the_plate_covers(covered):
+    x, offsets = torch.arange(32.0), torch.tensor([[2.0, 0], [-2, 0]])
+
+    def photograph(u, shift):
+        cover = (16 + covered - (x + shift + u)).clamp(0, 1)  # the plate is at d = 1 and the wall at d = -1
+        return (0.9 * cover + (1 - cover) * (0.3 + 0.003 * (x + shift - u))).log().expand(1, 8, 32)
+
+    def residuals(disparity):
+        warped = [to_phases(photograph(u, -u * disparity[0, 0])) for u in (2, -2)]
+        return torch.stack(warped, 1) - centre[:, None]
+
+    centre, own = to_phases(photograph(0, 0)), torch.where(x < 16, 1.0, -1.0).expand(1, 8, 32)
+    cues = matte_cues(centre, own, to_phases(-own), residuals(own), residuals(-own), offsets)
+    assert float(from_phases(cues[:, 4])[0, 4, 16]) == pytest.approx(2 * covered - 1, abs=0.03)
 
 
 def evidence_at(error, config=FAST):

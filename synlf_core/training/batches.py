@@ -107,6 +107,8 @@ class BatchSource:
         images, nearness, measured = next(self.wide_crops if wide else self.crops)
         span = WIDE_SPAN if wide and rng.random() < 0.7 else USUAL_SPAN
         disparity = torch.stack([_random_disparity(rng, each, span) for each in nearness]).to(self.device) * scale
+        if wide:  # far from focus, the views near an image's edge leave the frame
+            disparity += scale * rng.normal(0, 4)
         images = images.to(self.device)
         effects = self.synthesis
         if span == WIDE_SPAN and effects.defocus:  # a real lens cannot keep so deep a range sharp

@@ -22,9 +22,10 @@ def predict(model):
     return torch.cat(model(views, views[:, :1], OFFSETS, (-3, 3))).numpy()
 
 
-def test_a_stored_checkpoint_of_format_1_still_gives_its_answer():
-    difference = np.abs(predict(load_model(STORED / "model.safetensors")) - np.load(STORED / "answer.npy"))
-    assert np.percentile(difference, 99) < 2e-3
+@pytest.mark.parametrize("name", ["plain", "matte"])
+def test_a_stored_checkpoint_of_format_1_still_gives_its_answer(name):
+    difference = np.abs(predict(load_model(STORED / f"{name}.safetensors")) - np.load(STORED / f"{name}.npy"))
+    assert np.percentile(difference, 95) < 1e-3  # rounding may tip a choice between two surfaces
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ def _photograph(rng: np.random.Generator, size: int, photos: Sequence[np.ndarray
     photo = photos[int(rng.integers(len(photos)))]
     centre = rng.uniform(0, 1, 2) * photo.shape[1::-1]
     warp = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), log_uniform(rng, 0.9, 4.5))
-    warp[:, 2] += size / 2 - centre
+    warp[:, 2] = warp[:, 2] + size / 2 - centre
     patch = cv2.warpAffine(photo, warp, (size, size), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
     return (patch - float(patch.mean())) / (float(patch.std()) + 8)
 

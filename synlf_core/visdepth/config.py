@@ -20,6 +20,7 @@ class VisDepthConfig(BaseModel):
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
+    mirrored_pass: bool = Field(default=False, description="Average with a second pass over the mirrored views")
     use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
     prior: str | None = Field(default=None, description="Hugging Face name or folder of a frozen monocular model")
 
@@ -33,8 +34,9 @@ PRESETS = {
         fine_channels=56,
         residual_blocks=1,
         use_matte=True,
-        coarse_iterations=4,
-        fine_iterations=4,
+        coarse_iterations=3,
+        fine_iterations=3,
+        mirrored_pass=True,
     ),
     "paper": VisDepthConfig(
         diagonal_views=0,

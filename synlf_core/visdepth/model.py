@@ -46,6 +46,11 @@ def search_levels(low: float, high: float) -> range:
     return range(math.floor(low - 0.5), math.ceil(high + 0.5) + 1)
 
 
+def _mirror(images: Tensor) -> Tensor:
+    """About the diagonal from the top right, which is its own inverse."""
+    return images.flip(-2, -1).mT.contiguous()
+
+
 class VisDepth(nn.Module):
     def __init__(self, config: VisDepthConfig) -> None:
         super().__init__()
@@ -74,15 +79,25 @@ class VisDepth(nn.Module):
 
         `centre` is the centre view again, (batch, channel, row, column), in colour if the camera has it.
         """
-        rows, columns = views.shape[-2:]
+        schedule = Schedule.of(self.config.coarse_iterations, iterations or self.config.fine_iterations)
         star = star_of(offsets, views.device)
+        levels = search_levels(disparity_range[0] / star.scale, disparity_range[1] / star.scale)
+        disparity, confidence = self._one_pass(views, centre, star, levels, schedule)
+        if self.config.mirrored_pass:
+            mirrored_star = star_of(tuple((-v, -u) for u, v in offsets), views.device)
+            second = self._one_pass(_mirror(views), _mirror(centre), mirrored_star, levels, schedule)
+            other, other_confidence = map(_mirror, second)
+            agreement = (2 - (disparity - other).abs() / (2 * TOLERANCE_PX)).clamp(0, 1)  # else the mean is in mid-air
+            disparity, confidence = (disparity + other) / 2, agreement * (confidence + other_confidence) / 2
+        return Prediction(disparity * star.scale, confidence)
+
+    def _one_pass(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Prediction:
+        rows, columns = views.shape[-2:]
         if rows % SIZE_MULTIPLE or columns % SIZE_MULTIPLE:
             padding = (0, -columns % SIZE_MULTIPLE, 0, -rows % SIZE_MULTIPLE)
             views, centre = (F.pad(image, padding, mode="replicate") for image in (views, centre))
-        levels = search_levels(disparity_range[0] / star.scale, disparity_range[1] / star.scale)
-        schedule = Schedule.of(self.config.coarse_iterations, iterations or self.config.fine_iterations)
         last = self.trace(views, centre, star, levels, schedule).fine[-1]
-        return Prediction(last.disparity[:, :rows, :columns] * star.scale, last.certainty[:, :rows, :columns].sigmoid())
+        return Prediction(last.disparity[:, :rows, :columns], last.certainty[:, :rows, :columns].sigmoid())
 
     def trace(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Trace:
         # In logarithms exposure drops out, and texture counts by its contrast.

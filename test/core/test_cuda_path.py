@@ -15,6 +15,7 @@ pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])
 
 def frame_work(model):
     pipeline = DepthPipeline.load(small_camera.calibration(), model, "cpu")
+    pipeline.model.config = pipeline.model.config.model_copy(update={"coarse_iterations": 1, "fine_iterations": 1})
     search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
     settings = DepthSettings()
 

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
 EXIT_THRESHOLD_MISSED = 3
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("bag", help="depth for every frame of a ROS 2 bag, scored against a true depth")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, help="a bag's folder, or an .mcap or .db3 file")
     parser.add_argument("--out", type=Path, required=True, help="a new folder for the output bag and the report")
     parser.add_argument("--calibration", type=Path, help="replaces the calibrations recorded in the bag")

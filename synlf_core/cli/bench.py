@@ -12,8 +12,7 @@ SECTIONS = ("models", "scaling", "parts")
 MODELS = ("fast", "accurate", "paper")
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("bench", help="time the models and the tools on this machine")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="the sections to run")
     parser.add_argument("--model", nargs="+", default=MODELS, help=f"names or files (default: {' '.join(MODELS)})")
     parser.add_argument(

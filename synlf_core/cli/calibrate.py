@@ -12,8 +12,7 @@ from synlf_core.cli import (
 )
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("calibrate", help="make or update a camera's calibration")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     steps = parser.add_subparsers(required=True, metavar="STEP")
     for module in (
         calibrate_grid,

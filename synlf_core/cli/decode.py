@@ -9,8 +9,7 @@ from synlf_core.errors import SynLFError, naming
 THUMBNAIL_PX = 256
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("decode", help="the views of a raw frame, and a contact sheet")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, help="a raw lenslet image")
     parser.add_argument("--calibration", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True, help="folder for the views, which `synlf infer` reads")

@@ -10,8 +10,7 @@ COLUMNS = 384
 BAG_COLUMNS = 256
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("demo", help="simulate a tabletop, find its depth, and compare that with the truth")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("synlf-demo"), help="folder to write (default: synlf-demo)")
     parser.add_argument("--bag", action="store_true", help="instead, record the camera moving on an arm, as OUT/bag")
     parser.add_argument("--frames", type=int, default=20, help="of the bag, one a second (default: 20, one sway)")

@@ -9,8 +9,7 @@ from synlf_core.cli.options import add_disparity_range, add_model
 from synlf_core.errors import naming
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("eval", help="score a model on light fields whose truth is known")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a folder of HCI or Inria scenes, or of the authors' TIFF captures")
     parser.add_argument("--out", type=Path, help="folder for scores.json and the error maps")
     parser.add_argument("--paper-views", action="store_true", help="use only the paper's nine views, in grey")

@@ -6,8 +6,7 @@ from pathlib import Path
 from synlf_core.errors import SynLFError, naming
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("fuse", help="one mesh from a bag's depth and arm poses (needs Open3D)")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, help="from `synlf bag`, or recorded from the nodes with /tf and /tf_static")
     parser.add_argument("--out", type=Path, required=True, help="the .ply to write")
     parser.add_argument("--voxel-mm", type=float, default=2.0, help="the mesh's resolution (default: 2)")

@@ -16,8 +16,7 @@ VIEW_AXES = {
 }
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("infer", help="disparity, depth and points from one capture")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("input", type=Path, help="a raw lenslet image, a folder of views or a TIFF stack")
     parser.add_argument("--calibration", type=Path, help="needed for a raw image, and for metric depth")
     parser.add_argument("--out", type=Path, required=True, help="folder for the results")

@@ -7,28 +7,31 @@ from collections.abc import Sequence
 
 from synlf_core.errors import SynLFError
 
-# Each module has add_parser(commands), which sets the default `run` to a function of the parsed arguments.
-COMMANDS: tuple[str, ...] = (
-    "demo",
-    "infer",
-    "bag",
-    "calibrate",
-    "decode",
-    "view",
-    "fuse",
-    "synthesize",
-    "train",
-    "eval",
-    "bench",
-)
+# Each has a module with add_arguments(parser), which sets the default `run` to a function of the parsed arguments.
+COMMANDS = {
+    "demo": "simulate a tabletop, find its depth, and compare that with the truth",
+    "infer": "disparity, depth and points from one capture",
+    "bag": "depth for every frame of a ROS 2 bag, scored against a true depth",
+    "calibrate": "make or update a camera's calibration",
+    "decode": "the views of a raw frame, and a contact sheet",
+    "view": "show a cloud or a mesh, or draw it to a picture (needs Open3D)",
+    "fuse": "one mesh from a bag's depth and arm poses (needs Open3D)",
+    "synthesize": "views, an animation and a raw lenslet frame from an RGB-D frame",
+    "train": "train VisDepth on synthesised light fields",
+    "eval": "score a model on light fields whose truth is known",
+    "bench": "time the models and the tools on this machine",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="synlf", description="Metric depth from one light-field camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        importlib.import_module(f"synlf_core.cli.{name}").add_parser(commands)
-    args = parser.parse_args(argv)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if words[:1] == [name]:  # importing them all would slow every start
+            importlib.import_module(f"synlf_core.cli.{name}").add_arguments(command)
+    args = parser.parse_args(words)
     try:
         return args.run(args) or 0
     except SynLFError as error:

@@ -37,8 +37,7 @@ class Options(BaseModel):
         return self
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("synthesize", help="views, an animation and a raw lenslet frame from an RGB-D frame")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("frame", type=Path, help="a colour image with its depth beside it, or a Hypersim color.hdf5")
     parser.add_argument("--out", type=Path, required=True, help="folder to write")
     add_fields(parser, Options)

@@ -7,8 +7,7 @@ from synlf_core.cli.options import add_device, add_fields, from_fields
 from synlf_core.training.config import TrainingConfig
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("train", help="train VisDepth on synthesised light fields")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the run's folder; a run found there is resumed")
     add_fields(parser, TrainingConfig)
     add_device(parser)

@@ -7,8 +7,7 @@ from pathlib import Path
 from synlf_core.errors import SynLFError
 
 
-def add_parser(commands: argparse._SubParsersAction) -> None:
-    parser = commands.add_parser("view", help="show a cloud or a mesh, or draw it to a picture (needs Open3D)")
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ply", type=Path, help="points.ply from infer or demo, or a mesh from fuse")
     parser.add_argument("--out", type=Path, help="a picture to write, in place of opening a window")
     parser.add_argument("--azimuth", type=float, default=20.0, help="degrees to move to the right (default: 20)")

@@ -46,7 +46,7 @@ def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
             "part": "cloud packing",
             "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings.model_validate({})), 5),
         },
-        {"part": "bag tool, a frame", "ms": bag["tool_ms"], "overhead_percent": bag["overhead_percent"]},
+        {"part": "bag tool, a frame", "ms": bag.pop("tool_ms"), **bag},
     ]
 
 

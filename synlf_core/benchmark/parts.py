@@ -42,10 +42,7 @@ def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
     bag = time_bag_tool(pipeline, raw, frames=max(3, min(50, 10**8 // raw.size)))
     return [
         {"part": f"decoding all {len(decoder.offsets)} views", "ms": median_ms(every_view, 3)},
-        {
-            "part": "cloud packing",
-            "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings.model_validate({})), 5),
-        },
+        {"part": "cloud packing", "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings()), 5)},
         {"part": "bag tool, a frame", "ms": bag.pop("tool_ms"), **bag},
     ]
 

@@ -16,7 +16,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.io.images import MAX_PIXELS
 from synlf_core.lightfield import Offset, check_view_size, square_offsets
-from synlf_core.pglf.defocus import defocus
+from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
 from synlf_core.pglf.non_lambertian import add_gloss
 from synlf_core.pglf.scenes import RgbdFrame
 from synlf_core.pglf.synthesis import project_views, supersample
@@ -26,7 +26,6 @@ SHIFT_PX = 8
 """Unless α and β are given, the outermost view shifts the nearest and the farthest things by this."""
 RANGE_MARGIN_PX = 0.5
 FARTHEST_M = 1000.0
-BLUR_PER_DISPARITY, BLUR_SLICES = 0.37, 11  # as the paper's camera
 BATCH_PIXELS = 1_000_000
 
 
@@ -118,4 +117,4 @@ def _render(colours: Tensor, disparity: Tensor, offsets: tuple[Offset, ...], eff
     (views,), (seen,) = project_views(colours, disparity, offsets, rng, float(effects.non_lambertian))
     if effects.non_lambertian:
         views = add_gloss(rng, views, seen, disparity[0], views.new_tensor(offsets))
-    return defocus(views, seen, BLUR_PER_DISPARITY, BLUR_SLICES) if effects.defocus else views
+    return defocus(views, seen, PAPER_BLUR_PER_DISPARITY, PAPER_SLICES) if effects.defocus else views

@@ -11,12 +11,11 @@ from synlf_core.datasets import fill_unknown, open_rgbd
 from synlf_core.evaluation.captures import PAPER_ALPHA, PAPER_BETA, Capture
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lightfield import LightField, Offset, square_offsets
-from synlf_core.pglf.defocus import defocus
+from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
 from synlf_core.pglf.scenes import RgbdFrame
 from synlf_core.pglf.synthesis import project_views, supersample
 
 NEAR_M, FAR_M = 0.5, 2.5
-BLUR_PER_DISPARITY, SLICES = 0.37, 11
 FULL_WELL, READ_NOISE = 10_000, 5
 """Electrons."""
 
@@ -46,7 +45,7 @@ def _photograph(image: np.ndarray, disparity: np.ndarray, offsets: Sequence[Offs
     rng = np.random.default_rng(0)
     grey, fine_disparity = supersample(torch.from_numpy(image.mean(2))[None, None], torch.from_numpy(disparity)[None])
     views, view_disparity = project_views(grey, fine_disparity, tuple(offsets), rng)
-    light = defocus(views[0], view_disparity[0], BLUR_PER_DISPARITY, SLICES).numpy().clip(min=0)
+    light = defocus(views[0], view_disparity[0], PAPER_BLUR_PER_DISPARITY, PAPER_SLICES).numpy().clip(min=0)
     electrons = light * (FULL_WELL / np.percentile(light[0], 99.5))
     electrons = electrons + np.sqrt(electrons + READ_NOISE**2) * rng.standard_normal(light.shape, np.float32)
     recorded = np.round(255 * (electrons / FULL_WELL).clip(0, 1)) / 255

@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from synlf_core.geometry.resampling import to_phases
+
 
 class Projection(NamedTuple):
     z_buffer: Tensor
@@ -63,3 +65,13 @@ def sample_views(views: Tensor, positions: Tensor, disparity: Tensor, offsets: T
         views.flatten(0, 1), grid.flatten(0, 1).permute(0, 2, 3, 1), padding_mode="border", align_corners=False
     )
     return sampled.unflatten(0, (batch, count))
+
+
+def sample_phases(views: Tensor, disparity: Tensor, offsets: Tensor) -> Tensor:
+    """`sample_views` of grey (batch, view, row, column) views at every pixel, from and to 2x2 phases.
+
+    `disparity` is (batch, 4, h, w), and the result (batch, view, 4, h, w).
+    """
+    positions = to_phases(pixel_grid(views.shape[2], views.shape[3], views.device)).flatten(1, 2)
+    sampled = sample_views(views[:, :, None], positions, disparity.flatten(1, 2)[:, None], offsets)
+    return sampled.view(*views.shape[:2], *disparity.shape[1:])

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 class OutputSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    cloud_stride: int = Field(1, ge=1, le=64, description="The cloud holds every n-th row and column.")
-    depth_16uc1: bool = Field(False, description="Depth as 16UC1 millimetres (0 invalid) in place of 32FC1 metres.")
+    cloud_stride: int = Field(default=1, ge=1, le=64, description="The cloud holds every n-th row and column.")
+    depth_16uc1: bool = Field(
+        default=False, description="Depth as 16UC1 millimetres (0 invalid) in place of 32FC1 metres."
+    )
 
 
 class Output(NamedTuple):

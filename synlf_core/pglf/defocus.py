@@ -5,6 +5,8 @@ from torch import Tensor
 
 from synlf_core.geometry.resampling import gaussian_blur
 
+PAPER_BLUR_PER_DISPARITY, PAPER_SLICES = 0.37, 11
+
 
 def defocus(views: Tensor, view_disparity: Tensor, blur_per_disparity: float, slices: int, focus: float = 0) -> Tensor:
     """Blur (view, channel, row, column) by σ = `blur_per_disparity` · |d - focus|, compositing back to front."""

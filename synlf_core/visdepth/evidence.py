@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from synlf_core.geometry.projection import pixel_grid, sample_views, visibility
+from synlf_core.geometry.projection import sample_phases, visibility
 from synlf_core.geometry.resampling import box3, enlarge, from_phases, gradients, halve, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.layers import error_cue, squash, weighted_sum
@@ -42,9 +42,7 @@ def _sum_views(matrix: Tensor, values: Tensor) -> Tensor:
 
 def _residuals(views: Tensor, centre: Tensor, disparity: Tensor, offsets: Tensor) -> Tensor:
     """Side views warped onto the centre, less the centre. `centre` and `disparity` are phases."""
-    positions = to_phases(pixel_grid(views.shape[2], views.shape[3], views.device)).flatten(1, 2)
-    warped = sample_views(views[:, :, None], positions, disparity.flatten(1, 2)[:, None], offsets)
-    return warped.view(*views.shape[:2], *centre.shape[1:]).sub_(centre[:, None])
+    return sample_phases(views, disparity, offsets).sub_(centre[:, None])
 
 
 def _angular_gradient(residuals: Tensor, weights: Tensor, star: Star) -> tuple[Tensor, Tensor]:

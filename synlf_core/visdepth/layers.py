@@ -31,9 +31,9 @@ def weighted_sum(weights: Tensor, terms: Sequence[Tensor]) -> Tensor:
 
 def add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
     """`fine` with each pixel of `coarse` added to a 2x2 block of it. Both are channels-last."""
-    blocks = fine.movedim(1, -1).unflatten(-2, (-1, 2)).flatten(-2).unflatten(-3, (-1, 2))
+    blocks = fine.movedim(1, -1).flatten(-2).unflatten(-2, (-1, 2))
     pairs = torch.cat([coarse.movedim(1, -1)] * 2, -1).flatten(-2)  # whole rows add faster than single pixels
-    return (blocks.flatten(-2) + pairs[..., None, :]).view(fine.movedim(1, -1).shape).movedim(-1, 1)
+    return (blocks + pairs[..., None, :]).view(fine.movedim(1, -1).shape).movedim(-1, 1)
 
 
 class FromPlanes(nn.Linear):

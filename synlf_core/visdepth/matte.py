@@ -7,7 +7,7 @@ to its coverage, and a neighbour that is wholly covered gives the scale.
 import torch
 from torch import Tensor, nn
 
-from synlf_core.geometry.projection import pixel_grid, sample_views
+from synlf_core.geometry.projection import sample_phases
 from synlf_core.geometry.resampling import box3, dilate, from_phases, to_phases
 from synlf_core.visdepth.layers import ToPlanes, error_cue, squash
 
@@ -16,9 +16,7 @@ MATTE_CUES = 14
 
 def _background_seen(disparity: Tensor, near: Tensor, far: Tensor, offsets: Tensor) -> Tensor:
     """(batch, view, 4, h, w): 1 where nothing at `near` stands between a view and the point at `far`."""
-    positions = to_phases(pixel_grid(disparity.shape[1], disparity.shape[2], disparity.device)).flatten(1, 2)
-    maps = disparity[:, None, None].expand(-1, len(offsets), -1, -1, -1)
-    in_the_way = sample_views(maps, positions, (far - near).flatten(2, 3), offsets).view(len(near), -1, *near.shape[2:])
+    in_the_way = sample_phases(disparity[:, None].expand(-1, len(offsets), -1, -1), (far - near)[:, 0], offsets)
     return in_the_way.sub_(far).div_(-0.4 * (near - far) - 0.05).add_(1.2).clamp_(0.001, 1)
 
 

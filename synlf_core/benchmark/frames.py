@@ -19,7 +19,7 @@ CAMERA = Camera(fx=4080, fy=4080, cx=511.5, cy=383.5)
 
 def write_frame(folder: Path, rows: int, columns: int) -> None:
     """raw.pgm and calibration.yaml for depth of this size. The scene is cheap to draw, and has no true occlusion."""
-    scene = random_scene(np.random.default_rng(0), 1024)
+    scene = random_scene(np.random.default_rng(0), 1024).front
     tiles = [(0, max(side - 1024, 0)) for side in (rows, columns)]
     brightness = np.pad((scene.image.mean(2) / scene.image.max()) ** 0.5, tiles, "reflect").astype(np.float32)
     disparity = np.pad(3 / scene.depth_m - 3, tiles, "reflect").astype(np.float32)

@@ -20,7 +20,7 @@ from synlf_core.io.images import read_image
 from synlf_core.lightfield import PAPER_VIEWS
 from synlf_core.messages import OUTPUTS, OutputSettings
 from synlf_core.pglf.scenes import random_scene
-from synlf_core.pglf.synthesis import SUPERSAMPLING, SynthesisConfig, synthesise
+from synlf_core.pglf.synthesis import SUPERSAMPLING, Layer, SynthesisConfig, synthesise
 from synlf_core.pipeline import DepthPipeline
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.trainer import Trainer
@@ -49,10 +49,10 @@ def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
 
 def time_training(folder: Path, side: int, device_name: str) -> list[Row]:
     device, rng = choose_device(device_name), np.random.default_rng(0)
-    scene = random_scene(rng, SUPERSAMPLING * side)
+    scene = random_scene(rng, SUPERSAMPLING * side).front
     image, disparity = (torch.tensor(plane, device=device) for plane in (scene.image.mean(2), 4 / scene.depth_m - 4))
     every_effect = SynthesisConfig(defocus=1, gloss=1, recessed_patches=1)
-    render = partial(synthesise, image[None, None], disparity[None], PAPER_VIEWS, every_effect, rng)
+    render = partial(synthesise, [Layer(image[None, None], disparity[None])], PAPER_VIEWS, every_effect, rng)
     trainer = Trainer(TrainingConfig(crop_px=side, batch_size=1), folder / "run", device)
     batch = trainer.source.next_batch()
     return [

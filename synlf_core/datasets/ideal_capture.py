@@ -19,7 +19,7 @@ from synlf_core.lightfield import Offset, check_view_size, square_offsets
 from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
 from synlf_core.pglf.non_lambertian import add_gloss
 from synlf_core.pglf.scenes import RgbdFrame
-from synlf_core.pglf.synthesis import project_views, supersample
+from synlf_core.pglf.synthesis import Layer, project_views, supersample
 from synlf_core.pipeline import MAX_SHIFT_PX
 
 SHIFT_PX = 8
@@ -98,7 +98,7 @@ def capture_rgbd(
         cv2.resize(depth_m, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)  # a mean would float in mid-air
         for depth_m in (frame.depth_m, dense_m)
     )
-    colours, disparity = supersample(
+    layer = supersample(
         torch.from_numpy(image).to(device).permute(2, 0, 1)[None].contiguous(),
         disparity_from_depth(torch.from_numpy(dense_m).to(device)[None], metric.alpha, metric.beta),
     )
@@ -106,15 +106,15 @@ def capture_rgbd(
     offsets, count = square_offsets(side), max(BATCH_PIXELS // true_m.size, 1)
     for first in tqdm(range(0, len(offsets), count), unit="batch", disable=None, leave=False):
         batch = offsets[first : first + count]
-        views = _render(colours, disparity, batch, effects).clamp(0, 1).permute(0, 2, 3, 1).cpu().numpy()
+        views = _render(layer, batch, effects).clamp(0, 1).permute(0, 2, 3, 1).cpu().numpy()
         for offset, view in zip(batch, views, strict=True):
             capture.view(offset)[:] = np.rint(255 * linear_to_srgb(view))
     return capture
 
 
-def _render(colours: Tensor, disparity: Tensor, offsets: tuple[Offset, ...], effects: Effects) -> Tensor:
+def _render(layer: Layer, offsets: tuple[Offset, ...], effects: Effects) -> Tensor:
     rng = np.random.default_rng(effects.seed)  # anew for each batch of views, so that all show the same scene
-    (views,), (seen,) = project_views(colours, disparity, offsets, rng, float(effects.non_lambertian))
+    (views,), (seen,) = project_views([layer], offsets, rng, float(effects.non_lambertian))
     if effects.non_lambertian:
-        views = add_gloss(rng, views, seen, disparity[0], views.new_tensor(offsets))
+        views = add_gloss(rng, views, seen, layer.disparity[0], views.new_tensor(offsets))
     return defocus(views, seen, PAPER_BLUR_PER_DISPARITY, PAPER_SLICES) if effects.defocus else views

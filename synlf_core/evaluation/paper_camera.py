@@ -43,8 +43,8 @@ def _capture(frames: Sequence[RgbdFrame], index: int, stretched: bool) -> Captur
 def _photograph(image: np.ndarray, disparity: np.ndarray, offsets: Sequence[Offset]) -> LightField:
     """Grey 8-bit views, defocused and with a sensor's noise."""
     rng = np.random.default_rng(0)
-    grey, fine_disparity = supersample(torch.from_numpy(image.mean(2))[None, None], torch.from_numpy(disparity)[None])
-    views, view_disparity = project_views(grey, fine_disparity, tuple(offsets), rng)
+    grey = supersample(torch.from_numpy(image.mean(2))[None, None], torch.from_numpy(disparity)[None])
+    views, view_disparity = project_views([grey], tuple(offsets), rng)
     light = defocus(views[0], view_disparity[0], PAPER_BLUR_PER_DISPARITY, PAPER_SLICES).numpy().clip(min=0)
     electrons = light * (FULL_WELL / np.percentile(light[0], 99.5))
     electrons = electrons + np.sqrt(electrons + READ_NOISE**2) * rng.standard_normal(light.shape, np.float32)

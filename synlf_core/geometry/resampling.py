@@ -1,4 +1,4 @@
-"""Filters over the last two axes, from slices: on a CPU that is several times faster than torch's pooling."""
+"""Filters over the last two axes, mostly from slices: on a CPU that is several times faster than torch's pooling."""
 
 import math
 from collections.abc import Sequence
@@ -40,14 +40,12 @@ def gaussian_blur(image: Tensor, sigma_px: float) -> Tensor:
     radius = math.ceil(2.5 * sigma_px)
     if radius == 0:
         return image
-    taps = [math.exp(-0.5 * (step / sigma_px) ** 2) for step in range(-radius, radius + 1)]
-    blurred = pad_edges(image, radius)
-    for axis in (-2, -1):
-        source, size = blurred, image.shape[axis]
-        blurred = torch.zeros_like(source.narrow(axis, 0, size))
-        for start, tap in enumerate(taps):
-            blurred.add_(source.narrow(axis, start, size), alpha=tap / sum(taps))
-    return blurred
+    taps = (-0.5 * (torch.arange(-radius, radius + 1, device=image.device) / sigma_px).square()).softmax(0)
+    blurred = pad_edges(image.reshape(1, -1, *image.shape[-2:]), radius)
+    planes = blurred.shape[1]
+    for kernel in (taps[:, None], taps[None]):
+        blurred = F.conv2d(blurred, kernel.expand(planes, 1, -1, -1), groups=planes)
+    return blurred.view(image.shape)
 
 
 def dilate(image: Tensor, radius: int) -> Tensor:

@@ -33,7 +33,7 @@ def add_gloss(
     sheen = smooth_noise_like(rng, views, log_uniform(rng, 6, 40)) * log_uniform(rng, 0.02, 0.3)
     glints = (smooth_noise_like(rng, views, log_uniform(rng, 3, 14)) - rng.uniform(1.2, 2.5)).clamp(min=0)
     reflection = (sheen + glints * log_uniform(rng, 0.1, 2)).exp()
-    behind = log_uniform(rng, 0.3, 4) * (1 if rng.random() < 0.8 else -0.5)
+    behind = log_uniform(rng, 0.15, 4) * (1 if rng.random() < 0.8 else -0.5)
     behind_px = behind * (1 + 0.4 * smooth_noise_like(rng, views, 40))
     moving = fetch(reflection[None, None], (view_disparity - behind_px)[None], offsets)[0]
     return views * (1 + glossy * (moving - 1))

@@ -1,5 +1,8 @@
 """What optics, a sensor and lenslet decoding do to ideal views."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,13 +11,15 @@ from synlf_core.geometry.resampling import gaussian_blur
 from synlf_core.pglf.random_fields import log_uniform
 
 
+def _noise_source(rng: np.random.Generator, device: torch.device) -> Callable[..., Tensor]:
+    """Normal noise of any shape, drawn on the device."""
+    generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
+    return partial(torch.randn, generator=generator, device=device)
+
+
 def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:
     """Linear (plane, row, column) views or colour channels as a random camera records them, from 0 to 1."""
-    generator = torch.Generator(views.device).manual_seed(int(rng.integers(2**62)))
-
-    def noise(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator, device=views.device)
-
+    noise = _noise_source(rng, views.device)
     rough = rng.random() < 0.3  # a small, real camera, against a render or a good one in good light
     views = views * (log_uniform(rng, 0.06, 0.6) / views.mean().clamp(min=1e-4))
     if rng.random() < (0.8 if rough else 0.6):
@@ -47,5 +52,5 @@ def blank(rng: np.random.Generator, like: Tensor) -> Tensor:
     views = degrade(rng, torch.ones_like(like))
     if rng.random() < 0.5:
         return views
-    grain = gaussian_blur(views.new_tensor(rng.standard_normal(views.shape, np.float32)), rng.uniform(0.1, 0.7))
+    grain = gaussian_blur(_noise_source(rng, views.device)(*views.shape), rng.uniform(0.1, 0.7))
     return (views * (1 + grain * log_uniform(rng, 0.02, 1.5))).clamp(0, 1)

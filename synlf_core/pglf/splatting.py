@@ -6,6 +6,7 @@ from torch import Tensor
 
 from synlf_core.geometry.projection import forward_project, pixel_grid, sample_views
 from synlf_core.geometry.resampling import dilate, erode
+from synlf_core.lightfield import Offset
 
 
 def splat_disparity(disparity: Tensor, offsets: Tensor) -> Tensor:
@@ -26,29 +27,29 @@ def fetch(images: Tensor, view_disparity: Tensor, offsets: Tensor) -> Tensor:
     return sample_views(images[:, None].expand(-1, len(offsets), -1, -1, -1), positions, view_disparity, -offsets)
 
 
-def mirror_background(known: Tensor, offsets: Tensor) -> Tensor:
-    """(view, row · column) indices that reflect each hole's background into it, and keep known pixels.
+def mirror_background(known: Tensor, offsets: tuple[Offset, ...]) -> Tensor:
+    """(batch, view, row, column) flat indices that reflect each hole's background into it, and keep known pixels.
 
     A hole opens between an object and the background on the side that the view has moved to.
     """
-    count, rows, columns = known.shape
+    rows, columns = known.shape[2:]
     pixels = torch.arange(rows * columns, device=known.device).view(rows, columns)
     sources = []
-    for view_known, (u, v) in zip(known, offsets.tolist(), strict=True):
-        axis, direction = (1, u) if abs(u) >= abs(v) else (0, v)
-        size = known.shape[1 + axis]
-        flips = [axis] if direction > 0 else []
-        steps = torch.arange(size, device=known.device).unsqueeze(1 - axis)
+    for view_known, (u, v) in zip(known.unbind(1), offsets, strict=True):
+        axis, direction = (-1, u) if abs(u) >= abs(v) else (-2, v)
+        size, flips = known.shape[axis], [axis] if direction > 0 else []
+        steps = torch.arange(size, device=known.device).unsqueeze(-1 if axis == -2 else 0)
         last_known = torch.where(view_known.flip(flips), steps, -size).cummax(axis).values
         mirrored = torch.where(last_known < 0, steps, (2 * last_known - steps).clamp(min=0))
-        sources.append(pixels.flip(flips).gather(axis, mirrored).flip(flips))
-    return torch.stack(sources).view(count, -1)
+        sources.append(pixels.flip(flips).expand_as(mirrored).gather(axis, mirrored).flip(flips))
+    return torch.stack(sources, 1)
 
 
-def random_filling(rng: np.random.Generator, views: Tensor, known: Tensor, offsets: Tensor) -> Tensor:
+def random_filling(rng: np.random.Generator, views: Tensor, known: Tensor, offsets: tuple[Offset, ...]) -> Tensor:
     """What holes show: black, a constant or mirrored background, so that no one look gives them away."""
-    kind = rng.random()
-    if kind < 0.2:
-        return views.mean() * torch.full_like(views, 0 if kind < 0.07 else rng.uniform(0.2, 2))
-    sources = mirror_background(known, offsets)[:, None].expand(-1, views.shape[1], -1)
-    return views.flatten(2).gather(2, sources).view_as(views)
+    sources = mirror_background(known, offsets).flatten(2)[:, :, None].expand(-1, -1, views.shape[2], -1)
+    fillings = views.flatten(3).gather(3, sources).view_as(views)
+    for filling, sample, kind in zip(fillings, views, rng.random(len(views)), strict=True):
+        if kind < 0.2:
+            filling[:] = sample.mean() * (0 if kind < 0.07 else rng.uniform(0.2, 2))
+    return fillings

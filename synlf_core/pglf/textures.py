@@ -14,7 +14,7 @@ def _photograph(rng: np.random.Generator, size: int, photos: Sequence[np.ndarray
     warp = cv2.getRotationMatrix2D(tuple(centre), rng.uniform(0, 360), log_uniform(rng, 0.9, 4.5))
     warp[:, 2] = warp[:, 2] + size / 2 - centre
     patch = cv2.warpAffine(photo, warp, (size, size), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
-    return (patch - float(patch.mean())) / (float(patch.std()) + 8)
+    return (patch - float(patch[::4, ::4].mean())) / (float(patch[::4, ::4].std()) + 8)
 
 
 def _pattern(rng: np.random.Generator, size: int) -> np.ndarray:
@@ -51,6 +51,6 @@ def random_texture(rng: np.random.Generator, size: int, photos: Sequence[np.ndar
         marks = _streaked(rng, marks)
     if rng.random() < 0.6:
         grain = smooth_noise(rng, size, size, log_uniform(rng, 2, 7))
-        marks = marks + log_uniform(rng, 0.005, 0.2) * grain[..., None]
+        marks = marks + np.atleast_3d(cv2.merge([log_uniform(rng, 0.005, 0.2) * grain] * marks.shape[2]))
     colour = log_uniform(rng, 0.04, 0.6) * np.exp(rng.normal(0, 0.3, 3))
-    return np.exp(marks) * colour.astype(np.float32)
+    return cv2.transform(np.exp(marks), np.diag(colour) if marks.shape[2] == 3 else colour[:, None])

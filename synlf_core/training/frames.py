@@ -22,10 +22,12 @@ PHOTO_SIDE_PX = 1024
 
 
 class Crop(NamedTuple):
-    image: Tensor
-    """(3, row, column), supersampled."""
+    """Two layers: what the centre view sees, and what lies behind it. A recorded frame has its one layer twice."""
+
+    images: Tensor
+    """float16 (layer, 3, row, column), supersampled."""
     nearness: Tensor
-    """(row, column), supersampled: inverse depth, scaled to span about 1."""
+    """(layer, row, column), supersampled: inverse depth, scaled to span about 1."""
     measured: Tensor
     """(row, column), at the views' size: False where the depth was filled in."""
 
@@ -58,8 +60,9 @@ class Frames(IterableDataset[Crop]):
                 yield self._crop(rng, self._frame_with_depth(rng))
             else:
                 scene = random_scene(rng, SUPERSAMPLING * self.size, self.photos)
+                images, depths_m = (torch.from_numpy(np.stack(layers)) for layers in zip(*scene, strict=True))
                 measured = torch.ones(self.size, self.size, dtype=torch.bool)
-                yield Crop(torch.from_numpy(scene.image).movedim(2, 0), torch.from_numpy(1 / scene.depth_m), measured)
+                yield Crop(images.half().movedim(3, 1).contiguous(), 1 / depths_m, measured)
 
     def _frame_with_depth(self, rng: np.random.Generator) -> RgbdFrame:
         """Hypersim has frames with none."""
@@ -80,4 +83,4 @@ class Frames(IterableDataset[Crop]):
         planes = np.pad(planes, [*((0, self.size - side) for side in planes.shape[:2]), (0, 0)], "reflect")
         crop = torch.from_numpy(planes).movedim(2, 0)
         image, fine_nearness = supersample(crop[None, :3], crop[None, 3])
-        return Crop(image[0], fine_nearness[0], crop[4] > 0)
+        return Crop(image.half().repeat(2, 1, 1, 1), fine_nearness.repeat(2, 1, 1), crop[4] > 0)

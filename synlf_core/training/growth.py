@@ -7,6 +7,8 @@ from synlf_core.visdepth.checkpoint import own_weights
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import VisDepth
 
+FAINT = 0.003
+
 
 @torch.no_grad()
 def grow(small: VisDepth, config: VisDepthConfig) -> VisDepth:
@@ -20,4 +22,6 @@ def grow(small: VisDepth, config: VisDepthConfig) -> VisDepth:
         for source, target in zip(old.chunk(stacked), weights[name].chunk(stacked), strict=True):
             target[: len(source)] = 0
             target[tuple(map(slice, source.shape))] = source
+        if name.startswith("encoder.mix."):  # correlation reads every feature, and one of zero would never learn
+            weights[name][len(old) :] *= FAINT
     return large

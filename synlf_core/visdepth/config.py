@@ -17,6 +17,7 @@ class VisDepthConfig(BaseModel):
     coarse_channels: int = Field(default=48, ge=1, le=512, description="Of the ConvGRU for half resolution")
     fine_channels: int = Field(default=32, ge=1, le=512, description="Of the ConvGRU for full resolution")
     residual_blocks: int = Field(default=0, ge=0, le=8, description="Before each ConvGRU")
+    context_blocks: int = Field(default=0, ge=0, le=8, description="Residual blocks on the centre view, at each size")
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
@@ -30,9 +31,11 @@ PRESETS = {
     "accurate": VisDepthConfig(
         axis_views=4,
         diagonal_views=3,
-        coarse_channels=64,
-        fine_channels=56,
-        residual_blocks=1,
+        feature_channels=16,
+        coarse_channels=96,
+        fine_channels=64,
+        residual_blocks=2,
+        context_blocks=2,
         use_matte=True,
         coarse_iterations=3,
         fine_iterations=3,

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import box3, enlarge, halve, pad_edges, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.layers import FromPlanes, conv3, squash
+from synlf_core.visdepth.layers import FromPlanes, conv3, residual_blocks, squash
 
 FILTERS = 16
 
@@ -37,6 +37,8 @@ class ContextEncoder(nn.Module):
         self.fine = conv3(32, config.fine_channels)
         self.down = conv3(config.fine_channels, config.coarse_channels, stride=2)
         self.coarse = conv3(config.coarse_channels, config.coarse_channels)
+        self.fine_blocks = residual_blocks(config.fine_channels, config.context_blocks)
+        self.coarse_blocks = residual_blocks(config.coarse_channels, config.context_blocks)
 
     def forward(self, centre: Tensor, chroma: Tensor) -> tuple[Tensor, Tensor]:
         """Log brightness and two log colour ratios, (batch, 1 and 2, row, column), at a half and a quarter size."""
@@ -45,5 +47,6 @@ class ContextEncoder(nn.Module):
         shading = planes - enlarge(box3(halve(halve(planes))), 4)
         bands = [squash(detail, 0.1), squash(shading, 0.1), squash(detail[:, :1], 0.01), shading[:, :1]]
         fine = self.fine(self.blocks(to_phases(torch.cat(bands, 1)).flatten(1, 2)))
+        fine = self.fine_blocks(fine)
         coarse = self.down(fine.relu())
-        return fine, coarse + self.coarse(coarse.relu())
+        return fine, self.coarse_blocks(coarse + self.coarse(coarse.relu()))

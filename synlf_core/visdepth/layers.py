@@ -75,6 +75,10 @@ class ResidualBlock(nn.Module):
         return self.second(self.first(features).relu_()).add_(features)
 
 
+def residual_blocks(channels: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(ResidualBlock(channels) for _ in range(count)))
+
+
 class Surround(nn.Module):
     """Context from `levels` coarser scales, at half the input's size."""
 

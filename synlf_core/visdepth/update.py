@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from synlf_core.geometry.resampling import from_phases, shifted_phases, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence, cue_count
-from synlf_core.visdepth.layers import FromPlanes, ResidualBlock, Surround, ToPlanes, add_doubled, conv3, weighted_sum
+from synlf_core.visdepth.layers import FromPlanes, Surround, ToPlanes, add_doubled, conv3, residual_blocks, weighted_sum
 from synlf_core.visdepth.matte import MATTE_CUES, MatteHead
 from synlf_core.visdepth.rivals import take_sides
 
@@ -59,7 +59,7 @@ class Refiner(nn.Module):
         self.read = FromPlanes(cue_count(config), channels)
         self.mix = conv3(channels, channels)
         self.surround = Surround(channels, surround_levels)
-        self.blocks = nn.Sequential(*(ResidualBlock(channels) for _ in range(config.residual_blocks)))
+        self.blocks = residual_blocks(channels, config.residual_blocks)
         self.gru = ConvGRU(channels)
         self.head = conv3(channels, channels)
         self.matte = MatteHead(channels) if config.use_matte else None

@@ -9,18 +9,20 @@ from synlf_core.pglf.defocus import defocus
 from synlf_core.pglf.scenes import random_scene
 from synlf_core.pglf.sensor import degrade
 from synlf_core.pglf.splatting import mirror_background, random_filling
-from synlf_core.pglf.synthesis import SynthesisConfig, synthesise
+from synlf_core.pglf.synthesis import Layer, SynthesisConfig, synthesise
 
 OFF = {"defocus": 0, "gloss": 0, "recessed_patches": 0}
 
 
-def rendered(seed=0, copies=1, **effects):
+def rendered(seed=0, copies=1, layer_count=1, **effects):
     y, x = (np.mgrid[:192, :240] - 1) / 3
     on_plate = x < 39.5
     image = torch.tensor(np.where(on_plate, waves(x, y, 1), waves(x, y, 2)), dtype=torch.float32)
     disparity = torch.tensor(np.where(on_plate, 1.0, -1.0), dtype=torch.float32)
     config, rng = SynthesisConfig(**OFF | effects), np.random.default_rng(seed)
-    return synthesise(image.expand(copies, 1, -1, -1), disparity.expand(copies, -1, -1), PAPER_VIEWS, config, rng)
+    layers = [(image, disparity), (torch.tensor(waves(x, y, 2)).float(), -torch.ones_like(disparity))][:layer_count]
+    layers = [Layer(image.expand(copies, 1, -1, -1), disparity.expand(copies, -1, -1)) for image, disparity in layers]
+    return synthesise(layers, PAPER_VIEWS, config, rng)
 
 
 def test_views_equal_the_formula_except_in_holes():
@@ -33,15 +35,28 @@ def test_views_equal_the_formula_except_in_holes():
         assert error[:, index][..., columns].max() < 0.02
 
 
+def test_with_a_hidden_layer_the_holes_equal_the_formula_too():
+    views, _ = rendered(layer_count=2)
+    expected, _ = plate_before_wall(PAPER_VIEWS, wall=-1, plate=1)
+    assert (views - expected.views)[..., 3:-3, 3:-3].abs().max() < 0.02
+
+
+def test_a_scene_hides_its_second_layer_behind_its_first():
+    scenes = [random_scene(np.random.default_rng(seed), 160) for seed in range(10)]
+    assert all((hidden.depth_m >= front.depth_m).all() for front, hidden in scenes)
+    assert 0.1 < np.mean([hidden.depth_m > front.depth_m for front, hidden in scenes]) < 0.9
+
+
 def test_a_hole_mirrors_the_background_and_not_the_object():
-    known = torch.tensor([[[True, True, False, False, True, True, True]]])
-    assert mirror_background(known, torch.tensor([[1.0, 0]])).tolist() == [[0, 1, 6, 5, 4, 5, 6]]
-    assert mirror_background(known.flip(2), torch.tensor([[-1.0, 0]])).tolist() == [[0, 1, 2, 1, 0, 5, 6]]
+    known = torch.tensor([[[[True, True, False, False, True, True, True]]]])
+    assert mirror_background(known, ((1, 0),)).flatten().tolist() == [0, 1, 6, 5, 4, 5, 6]
+    assert mirror_background(known.flip(3), ((-1, 0),)).flatten().tolist() == [0, 1, 2, 1, 0, 5, 6]
+    assert mirror_background(known.mT, ((0, 1),)).flatten().tolist() == [0, 1, 6, 5, 4, 5, 6]
 
 
 def test_holes_are_filled_in_all_three_ways():
-    rng, views, known = np.random.default_rng(0), 1 + torch.rand(1, 1, 4, 4), torch.ones(1, 4, 4, dtype=torch.bool)
-    fillings = [random_filling(rng, views, known, torch.ones(1, 2)) for _ in range(100)]
+    views, known = 1 + torch.rand(100, 1, 1, 4, 4), torch.ones(100, 1, 4, 4, dtype=torch.bool)
+    fillings = random_filling(np.random.default_rng(0), views, known, ((1, 1),))
     kinds = {"black" if each.max() == 0 else "constant" if each.std() < 1e-6 else "mirror" for each in fillings}
     assert kinds == {"black", "constant", "mirror"}
 
@@ -80,7 +95,7 @@ def test_gloss_slides_over_the_surface_and_leaves_the_labels():
 def test_a_seed_fixes_a_scene_and_its_recording():
     def sample(seed):
         rng = np.random.default_rng(seed)
-        scene = random_scene(rng, 96)
+        scene = random_scene(rng, 96).front
         assert np.isfinite(scene.image).all() and (scene.depth_m > 0).all()
         return degrade(rng, torch.from_numpy(scene.image).movedim(2, 0))
 

@@ -11,7 +11,7 @@ from synlf_core.geometry.resampling import enlarge_disparity, halve
 from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.encoder import ContextEncoder, ViewEncoder
-from synlf_core.visdepth.evidence import Evidence, gather_evidence
+from synlf_core.visdepth.evidence import gather_evidence
 from synlf_core.visdepth.layers import FromPlanes, add_doubled, squash
 from synlf_core.visdepth.prior import Prior
 from synlf_core.visdepth.rivals import PLAUSIBLE, Schedule, rival_of
@@ -125,25 +125,19 @@ class VisDepth(nn.Module):
         disparity = enlarge_disparity(best.disparity.detach())
         plausible = second.disparity.masked_fill(second.probability < PLAUSIBLE, math.nan)
         peaks = F.interpolate(torch.stack([best.disparity, plausible], 1).detach(), scale_factor=2)
-        coarse = []
-        for radius in schedule.coarse:
-            rival = rival_of(disparity, radius, *peaks.unbind(1))
-            evidence = self._evidence(half, disparity, rival, star, 2, hidden.dtype)
-            hidden, disparity, estimate = self.coarse(hidden, coarse_context, evidence, disparity, rival)
-            coarse.append(estimate)
 
+        def refine(refiner: Refiner, context: Tensor, images: Tensor, radii: tuple[int, ...]) -> list[Estimate]:
+            nonlocal hidden, disparity
+            estimates, reduction = [], full.shape[-1] // images.shape[-1]
+            for radius in radii:
+                rival = rival_of(disparity, radius, *peaks.unbind(1))
+                with torch.autocast(views.device.type, enabled=False):  # coordinates and disparities stay in float32
+                    evidence = gather_evidence(images, disparity, rival, star, reduction, self.config, hidden.dtype)
+                hidden, disparity, estimate = refiner(hidden, context, evidence, disparity, rival)
+                estimates.append(estimate)
+            return estimates
+
+        coarse = refine(self.coarse, coarse_context, half, schedule.coarse)
         hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(hidden)), inplace=True)
         disparity, peaks = enlarge_disparity(disparity), F.interpolate(peaks, scale_factor=2)
-        fine = []
-        for radius in schedule.fine:
-            rival = rival_of(disparity, radius, *peaks.unbind(1))
-            evidence = self._evidence(full, disparity, rival, star, 1, hidden.dtype)
-            hidden, disparity, estimate = self.fine(hidden, fine_context, evidence, disparity, rival)
-            fine.append(estimate)
-        return Trace(levels, logits, best.disparity, coarse, fine)
-
-    def _evidence(
-        self, views: Tensor, disparity: Tensor, rival: Tensor, star: Star, reduction: int, dtype: torch.dtype
-    ) -> Evidence:
-        with torch.autocast(views.device.type, enabled=False):  # coordinates and disparities stay in float32
-            return gather_evidence(views, disparity, rival, star, reduction, self.config, dtype)
+        return Trace(levels, logits, best.disparity, coarse, refine(self.fine, fine_context, full, schedule.fine))

@@ -17,7 +17,7 @@ from support.optics import (
     synlf,
 )
 
-from synlf_core.calibration import load_calibration, save_calibration
+from synlf_core.calibration import load_calibration
 from synlf_core.fitting.board import Board
 from synlf_core.io.images import write_image
 from synlf_core.simulation import pose
@@ -30,12 +30,6 @@ BOARD, OPTIONS = Board(8, 5, 0.018), ("--squares", "8x5", "--square-mm", 18)
 def captured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("boards")
     return load_calibration(calibrate_grid(CAMERA, folder)), capture_boards(CAMERA, BOARD, folder)
-
-
-@pytest.fixture
-def file(captured, tmp_path):
-    save_calibration(captured[0], tmp_path / "camera.yaml")
-    return tmp_path / "camera.yaml"
 
 
 def calibrate(file, *options):

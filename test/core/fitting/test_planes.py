@@ -38,12 +38,6 @@ def planes(captured):
     return list(captured[1])
 
 
-@pytest.fixture
-def file(captured, tmp_path):
-    save_calibration(captured[0], tmp_path / "camera.yaml")
-    return tmp_path / "camera.yaml"
-
-
 def calibrate(file, *options):
     return synlf("calibrate", "depth", "--calibration", file, *options)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from synlf_core.pglf.outlines import random_outline
 from synlf_core.pglf.random_fields import log_uniform, smooth_noise
-from synlf_core.pglf.surfaces import Light, ramp, random_relief, shaded, with_rims
+from synlf_core.pglf.surfaces import Light, ramp, random_face, random_relief, shaded, side_wall, with_rim
 from synlf_core.pglf.textures import random_texture
 
 SMALLEST_OBJECT_PX, LARGEST_OBJECT_PX = 80, 800
@@ -76,10 +76,12 @@ class _Painter:
         front, hidden = self.front.part(in_scene), self.hidden.part(in_scene)
         mask = np.pad(random_outline(rng, side - 2), 1)
         thing = self._surface(mask, nearness + ramp(rng, side, 1.2 * side / self.size), is_wall=False)
-        if rng.random() < 0.55:
-            behind = np.array(cv2.mean(front.image, mask[in_object])[:3])
-            thing = thing._replace(image=with_rims(rng, thing.image, mask, behind))
-        thing, covers = thing.part(in_object), mask[in_object] > 0
+        thing, mask = thing.part(in_object), mask[in_object]
+        for _ in range(rng.choice(3, p=[0.35, 0.4, 0.25])):
+            face = random_face(rng, mask)
+            setback = side_wall(rng, face) if rng.random() < 0.3 else 0
+            thing = _Layer(with_rim(rng, thing.image, face, front.image), thing.nearness - setback)
+        covers = mask > 0
         in_front = covers & (thing.nearness > front.nearness)
         hidden.take(thing, covers & (thing.nearness > hidden.nearness))
         hidden.take(front, in_front)

@@ -67,19 +67,29 @@ class Light(NamedTuple):
         return self.ambient + np.maximum((slope_x * x + slope_y * y + z) / np.sqrt(1 + slope_x**2 + slope_y**2), 0)
 
 
-def with_rims(rng: np.random.Generator, colours: np.ndarray, mask: np.ndarray, behind: np.ndarray) -> np.ndarray:
-    """Bevels and side faces: narrow bands inside the outline, often about as bright as the colour `behind` them.
+def random_face(rng: np.random.Generator, mask: np.ndarray) -> np.ndarray:
+    """The mask, moved a little. What it then leaves uncovered is the object's rim."""
+    reach = log_uniform(rng, 2, 14)
+    shift = np.array([[1, 0, rng.normal(0, reach)], [0, 1, rng.normal(0, reach)]])
+    return cv2.warpAffine(mask, shift, mask.shape[::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
+def side_wall(rng: np.random.Generator, face: np.ndarray) -> np.ndarray:
+    """How far the rim falls back in nearness, if it is a side seen nearly edge-on."""
+    return np.minimum(cv2.distanceTransform(1 - face, cv2.DIST_L2, 3), 20) * log_uniform(rng, 0.002, 0.02)
+
+
+def with_rim(rng: np.random.Generator, colours: np.ndarray, face: np.ndarray, behind: np.ndarray) -> np.ndarray:
+    """A band inside the outline: lit differently, or mirroring the image `behind`, as all things do at a grazing angle.
 
     The strongest edge in the image is then not the edge in depth, and only the other views can tell.
     """
-    for _ in range(rng.integers(1, 3)):
-        reach = log_uniform(rng, 2, 14)
-        shift = np.array([[1, 0, rng.normal(0, reach)], [0, 1, rng.normal(0, reach)]])
-        face = cv2.warpAffine(mask.astype(np.float32), shift, mask.shape, borderMode=cv2.BORDER_REPLICATE)
-        rim = 1 - cv2.GaussianBlur(face, (0, 0), log_uniform(rng, 0.4, 5))
-        gain = np.exp(rng.normal(-0.2, 0.55) + rng.normal(0, 0.1, 3))
-        if rng.random() < 0.55:
-            contrast = behind / (np.array(cv2.mean(colours, mask)[:3]) + 1e-6)
-            gain *= contrast if rng.random() < 0.5 else contrast.mean()
-        colours = colours * cv2.merge([1 + rim * (each - 1) for each in gain.tolist()])
-    return colours
+    rim = 1 - cv2.GaussianBlur(face.astype(np.float32), (0, 0), log_uniform(rng, 0.4, 5))
+    gain, kind = np.exp(rng.normal(-0.2, 0.55) + rng.normal(0, 0.1, 3)), rng.random()
+    if kind < 0.35:
+        mirrored = cv2.blur(np.roll(behind, rng.integers(-12, 13, 2), (0, 1)), (int(rng.integers(3, 30)),) * 2)
+        return cv2.blendLinear(colours, cv2.transform(mirrored, np.diag(gain ** rng.uniform(0.2, 1))), 1 - rim, rim)
+    if kind < 0.65:
+        contrast = np.array(cv2.mean(behind, face)[:3]) / (np.array(cv2.mean(colours, face)[:3]) + 1e-6)
+        gain *= contrast if rng.random() < 0.5 else contrast.mean()
+    return colours * cv2.merge([1 + rim * (each - 1) for each in gain.tolist()])

@@ -25,7 +25,7 @@ from synlf_core.visdepth.star import REACH, choose_views, radius
 MARGIN_PX = 24
 USES_PER_SCENE = 16
 WIDE_SHARE = 0.3
-LAYERED_SHARE = 0.75
+LAYERED_SHARE = 0.4
 """The others have their holes filled at random, as the paper's are."""
 CPU_POOL_BYTES = 1_500_000_000
 GPU_POOL_SHARE = 0.15

@@ -159,6 +159,8 @@ class BatchSource:
                 recorded = degrade(rng, ideal)
             if rng.random() < 0.35:  # a mono camera
                 recorded[-3:] = recorded[0]
+            if self.network.mirrored_pass and rng.random() < 0.4:
+                recorded = recorded**self.network.mirrored_gamma
             views.append(recorded)
             truths.append(truth)
         disparity = torch.stack(truths)

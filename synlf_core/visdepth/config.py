@@ -22,6 +22,7 @@ class VisDepthConfig(BaseModel):
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
     mirrored_pass: bool = Field(default=False, description="Average with a second pass over the mirrored views")
+    mirrored_gamma: float = Field(default=1, ge=1, le=3, description="That pass sees the views raised to this power")
     use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
     prior: str | None = Field(default=None, description="Hugging Face name or folder of a frozen monocular model")
 
@@ -40,6 +41,7 @@ PRESETS = {
         coarse_iterations=3,
         fine_iterations=3,
         mirrored_pass=True,
+        mirrored_gamma=2,
     ),
     "paper": VisDepthConfig(
         diagonal_views=0,

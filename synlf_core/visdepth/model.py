@@ -85,7 +85,9 @@ class VisDepth(nn.Module):
         disparity, confidence = self._one_pass(views, centre, star, levels, schedule)
         if self.config.mirrored_pass:
             mirrored_star = star_of(tuple((-v, -u) for u, v in offsets), views.device)
-            second = self._one_pass(_mirror(views), _mirror(centre), mirrored_star, levels, schedule)
+            # Views may be linear or gamma-encoded. With a second tone curve, one pass is near linear either way.
+            toned = [_mirror(images).clamp_(min=0).pow_(self.config.mirrored_gamma) for images in (views, centre)]
+            second = self._one_pass(toned[0], toned[1], mirrored_star, levels, schedule)
             other, other_confidence = map(_mirror, second)
             agreement = (2 - (disparity - other).abs() / (2 * TOLERANCE_PX)).clamp(0, 1)  # else the mean is in mid-air
             disparity, confidence = (disparity + other) / 2, agreement * (confidence + other_confidence) / 2

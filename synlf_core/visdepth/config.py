@@ -21,6 +21,7 @@ class VisDepthConfig(BaseModel):
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
+    near_bias: float = Field(default=0, ge=0, le=4, description="Log odds for an edge's nearer side, with a matte")
     mirrored_pass: bool = Field(default=False, description="Average with a second pass over the mirrored views")
     mirrored_gamma: float = Field(default=1, ge=1, le=3, description="That pass sees the views raised to this power")
     use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
@@ -40,6 +41,7 @@ PRESETS = {
         use_matte=True,
         coarse_iterations=3,
         fine_iterations=3,
+        near_bias=0.7,
         mirrored_pass=True,
         mirrored_gamma=2,
     ),

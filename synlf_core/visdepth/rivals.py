@@ -28,6 +28,12 @@ class Schedule(NamedTuple):
         return cls((0, *narrowing(coarse_iterations - 1)), narrowing(fine_iterations))
 
 
+def nearer_side(candidates: Tensor) -> Tensor:
+    """Which `candidates`, as `take_sides` has them, are on the nearer side of an edge."""
+    rival, own = candidates[:, -2:].split(1, 1)
+    return (candidates > (rival + own) / 2) & ((rival - own).abs() > EDGE_STEP)
+
+
 def take_sides(odds: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
     """Two means of `candidates` along axis 1, whose last two are the rival and the pixel's own disparity.
 

@@ -11,7 +11,7 @@ from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence, cue_count
 from synlf_core.visdepth.layers import FromPlanes, Surround, ToPlanes, add_doubled, conv3, residual_blocks, weighted_sum
 from synlf_core.visdepth.matte import MATTE_CUES, MatteHead
-from synlf_core.visdepth.rivals import take_sides
+from synlf_core.visdepth.rivals import nearer_side, take_sides
 
 NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (2, 2), (-2, 2), (-2, -2), (2, -2))
 CHOICES = len(NEIGHBOURS) + 2  # with the pixel itself and its rival
@@ -63,6 +63,7 @@ class Refiner(nn.Module):
         self.gru = ConvGRU(channels)
         self.head = conv3(channels, channels)
         self.matte = MatteHead(channels) if config.use_matte else None
+        self.near_bias = config.near_bias
         self.decide = ToPlanes(
             channels, [1.0] * (BLOCK_STEPS + 4 * PIXEL_STEPS) + [0.1] * 4 + [3.0] * 4 * (1 + CHOICES)
         )
@@ -99,6 +100,8 @@ class Refiner(nn.Module):
         vote = self.matte(evidence.cues[:, -4 * MATTE_CUES :].unflatten(1, (-1, 4)), features)[:, None]
         choice = torch.cat([choice[:, :-2], choice[:, -2:-1] + vote, choice[:, -1:]], 1)
         stacked = torch.stack(candidates, 1)
+        if self.near_bias and not self.training:  # training would learn to undo it
+            choice = choice.add(nearer_side(stacked), alpha=self.near_bias)
         hedged, decided = map(from_phases, take_sides(_odds(choice), stacked))
         kept = Choice(choice, stacked.detach()) if choice.requires_grad else None
         return hidden, decided, Estimate(hedged, certainty, kept)

@@ -12,7 +12,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.io.atomic import atomic_path, write_bytes
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.optimiser import Optimiser
-from synlf_core.visdepth.checkpoint import own_weights, restore_weights
+from synlf_core.visdepth.checkpoint import load_model, own_weights, restore_weights
 from synlf_core.visdepth.model import VisDepth
 
 Record = dict[str, float]
@@ -23,8 +23,12 @@ class RunFolder:
     def __init__(self, path: Path, config: TrainingConfig) -> None:
         self.path, self.config = path, config
         self.state_path, self.model_path = path / "state.safetensors", path / "model.safetensors"
+        self.picture_path = path / "validation.png"
         if self.model_path.exists() and not self.state_path.exists():
             raise SynLFError(f"{self.model_path}: would be overwritten, and its run is gone. Use another --out.")
+
+    def best_model(self) -> VisDepth | None:
+        return load_model(self.model_path).train() if self.model_path.exists() else None
 
     def save(self, model: VisDepth, optimiser: Optimiser, step: int, log: list[Record]) -> None:
         tensors = {f"model/{name}": value for name, value in own_weights(model).items()}
@@ -55,7 +59,10 @@ class RunFolder:
             raise SynLFError(
                 f"{self.path}: holds a run with {', '.join(changed)}. Repeat those settings, or use another --out."
             )
-        restore_weights(model, parts["model"])
+        try:
+            restore_weights(model, parts["model"])
+        except RuntimeError as error:
+            raise SynLFError(f"{self.path}: holds a run of another network. Use another --out.") from error
         optimiser.restore(parts["optimiser"])
         return int(header["step"]), json.loads(header["log"])
 

@@ -1,5 +1,6 @@
 """The training loop."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -38,9 +39,11 @@ class Trainer:
     def __init__(self, config: TrainingConfig, folder: Path, device: torch.device) -> None:
         self.config, self.device, self.recipe = config, device, RECIPES[config.chosen_recipe]
         self.folder = RunFolder(folder, config)
-        self.model = initial_model(config).to(device)
+        # A run keeps its own network, whatever has become of its preset or of the model that it started from.
+        self.model = (self.folder.best_model() or initial_model(config)).to(device)
         self.optimiser = Optimiser(self.model, self.recipe)
         self.step, self.log = self.folder.resume(self.model, self.optimiser)
+        self.best_mae = math.inf
         self.trace = shared_trace(self.model)
         self.photos = read_photos(config.textures)
         self.source = BatchSource(config, self.model.config, self.photos, (1, config.seed, self.step, rank()), device)
@@ -49,6 +52,8 @@ class Trainer:
         """Train to the last step, and return the path of the model that validated best."""
         config, leads = self.config, rank() == 0
         held_out = validation_batches(config, self.model.config, self.photos, self.device) if leads else []
+        if leads and (best := self.folder.best_model()):  # the logged scores may be those of other scenes
+            self.best_mae = validate(best.to(self.device), held_out, self.folder.picture_path)["mae"]
         losses = []
         with tqdm(initial=self.step, total=config.steps, unit="step", mininterval=2, disable=not leads) as progress:
             while self.step < config.steps:
@@ -86,11 +91,11 @@ class Trainer:
         return Schedule((0, *coarse), (*fine, RADII[0]))
 
     def _validate(self, held_out: list[Batch], loss: float) -> None:
-        scores = validate(self.model, held_out, self.folder.path / "validation.png")
-        best = all(scores["mae"] < record["mae"] for record in self.log)
+        scores = validate(self.model, held_out, self.folder.picture_path)
         if not self.folder.state_path.exists():  # a model with no state beside it would block the resumption
             self.folder.save(self.model, self.optimiser, self.step, self.log)
-        if best:
+        if scores["mae"] < self.best_mae or not self.log:
+            self.best_mae = scores["mae"]
             save_model(self.model, self.folder.model_path)
         self.log.append({"step": self.step, "loss": loss, **scores})
         self.folder.save(self.model, self.optimiser, self.step, self.log)

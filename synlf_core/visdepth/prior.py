@@ -42,6 +42,11 @@ class Prior(nn.Module):
         self.project = FromPlanes(settings.hidden_size, channels)
         nn.init.zeros_(self.project.weight)
 
+    def train(self, mode: bool = True) -> "Prior":
+        super().train(mode)
+        self.backbone.eval()  # frozen, and so without dropout
+        return self
+
     def forward(self, centre: Tensor) -> Tensor:
         """(batch, channel, row, column) in any units, to features at a quarter of its size."""
         rows, columns = (size // PIXELS_PER_TOKEN for size in centre.shape[2:])

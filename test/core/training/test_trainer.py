@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load, load_file
 
 from synlf_core.cli.main import main
 from synlf_core.errors import SynLFError
@@ -42,6 +42,28 @@ def test_a_killed_run_resumes_where_it_was_saved(tmp_path, monkeypatch):
     torch.testing.assert_close(load_model(second.run()).state_dict(), second.model.state_dict())
     assert [json.loads(line)["step"] for line in (tmp_path / "log.jsonl").read_text().splitlines()] == [4]
     assert {"curves.png", "validation.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_run_keeps_its_network_when_its_preset_changes(tmp_path, monkeypatch):
+    validated, early = (Trainer(TrainingConfig(**TINY), tmp_path / name, CPU) for name in ("validated", "early"))
+    validated.run()
+    early.folder.save(early.model, early.optimiser, 1, [])
+    monkeypatch.setitem(PRESETS, "fast", PRESETS["fast"].model_copy(update={"fine_channels": 40}))
+
+    resumed = Trainer(TrainingConfig(**TINY | {"steps": 6}), tmp_path / "validated", CPU)
+    torch.testing.assert_close(resumed.model.state_dict(), validated.model.state_dict())
+    with pytest.raises(SynLFError, match="another network"):
+        Trainer(TrainingConfig(**TINY), tmp_path / "early", CPU)
+
+
+@pytest.mark.parametrize(("later_mae", "replaced"), [(2.0, True), (4.0, False)])
+def test_a_resumed_run_scores_its_best_model_anew(tmp_path, monkeypatch, later_mae, replaced):
+    maes = iter([1.0, 3.0, later_mae])
+    others = {"mse_x100": 0, "badpix_0.07": 0}
+    monkeypatch.setattr(trainer_module, "validate", lambda *_: {"mae": next(maes), **others})
+    before = Trainer(TrainingConfig(**TINY), tmp_path, CPU).run().read_bytes()
+    after = Trainer(TrainingConfig(**TINY | {"steps": 6}), tmp_path, CPU).run()
+    assert torch.equal(*(each["fine.head.weight"] for each in (load(before), load_file(after)))) != replaced
 
 
 def test_a_model_whose_run_is_gone_is_not_overwritten(tmp_path, capsys):

@@ -51,6 +51,11 @@ class _Painter:
             _Layer(np.zeros((size, size, 3), np.float32), np.full((size, size), -np.inf, np.float32)) for _ in range(2)
         )
         self.material = random_texture(rng, size, photos)
+        self.new_material_share = 0 if rng.random() < 0.1 else 0.9
+
+    def maybe_change_material(self, side: int) -> None:
+        if self.rng.random() < self.new_material_share:
+            self.material = random_texture(self.rng, side, self.photos)
 
     def _surface(self, mask: np.ndarray, base: np.ndarray, is_wall: bool) -> _Layer:
         rng, relief = self.rng, random_relief(self.rng, mask, is_wall)
@@ -103,19 +108,17 @@ class _Painter:
 
 def random_scene(rng: np.random.Generator, size: int, photos: Sequence[np.ndarray] = ()) -> Scene:
     """A square scene of walls and objects, mostly between 0.6 and 1.5 m."""
-    painter, new_material_share = _Painter(rng, size, photos), 0 if rng.random() < 0.1 else 0.9
+    painter = _Painter(rng, size, photos)
     painter.add_wall(0.8)
     if rng.random() < 0.5:
-        if rng.random() < new_material_share:
-            painter.material = random_texture(rng, size, photos)
+        painter.maybe_change_material(size)
         painter.add_wall(2.0)
 
     for _ in range(int(log_uniform(rng, 1.5, 10) * max(size / 312, 1) ** 1.3) * (rng.random() < 0.95)):
         side = int(log_uniform(rng, SMALLEST_OBJECT_PX, min(1.6 * size, LARGEST_OBJECT_PX)))
         centre = rng.uniform(0, size, 2)
         nearness = rng.uniform(0.1, 1) if rng.random() < 0.75 else rng.uniform(0, 0.2)
-        if rng.random() < new_material_share:
-            painter.material = random_texture(rng, side, photos)
+        painter.maybe_change_material(side)
         painter.add_object(side, centre, nearness)
         while rng.random() < 0.4:  # its parts, in the same material and a small step away
             centre = rng.normal(centre, 0.2 * side).clip(0, size - 1)

@@ -1,12 +1,16 @@
-"""The paper's depth metrics and the benchmark's disparity metrics."""
+"""The paper's depth metrics, the benchmark's disparity metrics, and the right and false shares of a published depth."""
 
 import math
 from dataclasses import astuple, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 BAD_PIXEL_PX = 0.07
 DELTA1_RATIO = 1.25
+RIGHT_WITHIN = 0.02
+"""Of the true depth."""
+SURE_CONFIDENCE = 0.99
 
 
 def disparity_scores(disparity: np.ndarray, truth: np.ndarray) -> dict[str, float]:
@@ -53,4 +57,59 @@ class DepthErrors:
             "absrel_percent": 100 * self.relative / count,
             "delta1_percent": 100 * self.within_delta1 / count,
             "coverage_percent": 100 * self.scored_pixels / (self.true_pixels or math.nan),
+        }
+
+
+class Verdicts(NamedTuple):
+    """Masks (row, column). A pixel whose depth is NaN, or whose truth is unknown, is neither right nor false."""
+
+    scored: np.ndarray
+    right: np.ndarray
+    false: np.ndarray
+
+    def within(self, region: np.ndarray) -> "Verdicts":
+        return Verdicts(*(mask & region for mask in self))
+
+
+def judge_depth(depth_m: np.ndarray, truth_m: np.ndarray, min_m: float, max_m: float, edge_px: int = 1) -> Verdicts:
+    """A depth is right if it fits the truth of a pixel within `edge_px`, so that an edge may take either side.
+
+    -Inf fits a truth nearer than `min_m`, and +Inf one beyond `max_m`.
+    """
+    scored = np.isfinite(truth_m) & (truth_m > 0)
+    padded = np.pad(np.where(scored, truth_m, np.nan), edge_px, mode="edge")
+    too_near, too_far, right = np.isneginf(depth_m), np.isposinf(depth_m), np.zeros_like(scored)
+    for y, x in np.ndindex(2 * edge_px + 1, 2 * edge_px + 1):
+        nearby = padded[y : y + scored.shape[0], x : x + scored.shape[1]]
+        right |= np.abs(depth_m / nearby - 1) <= RIGHT_WITHIN
+        right |= (too_near & (nearby < min_m)) | (too_far & (nearby > max_m))
+    return Verdicts(scored, scored & right, scored & ~right & ~np.isnan(depth_m))
+
+
+@dataclass(frozen=True)
+class VerdictCounts:
+    """Numbers of pixels, so that adding two pools them."""
+
+    scored: int = 0
+    right: int = 0
+    false: int = 0
+    sure: int = 0
+    sure_and_right: int = 0
+
+    @classmethod
+    def of(cls, verdicts: Verdicts, confidence: np.ndarray) -> "VerdictCounts":
+        sure = verdicts.within(confidence >= SURE_CONFIDENCE)
+        return cls(*(int(mask.sum()) for mask in (*verdicts, sure.scored, sure.right)))
+
+    def __add__(self, other: "VerdictCounts") -> "VerdictCounts":
+        return VerdictCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+    def summary(self) -> dict[str, float]:
+        """NaN where nothing was counted. The last is a share of the sure pixels, and the rest of the scored ones."""
+        scored = self.scored or math.nan
+        return {
+            "right_percent": 100 * self.right / scored,
+            "false_percent": 100 * self.false / scored,
+            "sure_percent": 100 * self.sure / scored,
+            "sure_right_percent": 100 * self.sure_and_right / (self.sure or math.nan),
         }

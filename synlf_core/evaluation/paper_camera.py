@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from synlf_core.datasets import fill_unknown, open_rgbd
-from synlf_core.evaluation.captures import PAPER_ALPHA, PAPER_BETA, Capture
+from synlf_core.evaluation.captures import PAPER_ALPHA, PAPER_BETA, Capture, Views, paper_calibration
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lightfield import LightField, Offset, square_offsets
 from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
@@ -37,7 +37,7 @@ def _capture(frames: Sequence[RgbdFrame], index: int, stretched: bool) -> Captur
     disparity = np.interp(nearness, [nearness.min(), nearness.max()], span).astype(np.float32)
     truth = np.where(np.isfinite(frame.depth_m), disparity, np.float32("nan"))
     read = partial(_photograph, frame.image, disparity)
-    return Capture(square_offsets(9), read, truth, (far, near), (PAPER_ALPHA, PAPER_BETA))
+    return Capture(Views(square_offsets(9), read), truth, (far, near), paper_calibration(NEAR_M, FAR_M))
 
 
 def _photograph(image: np.ndarray, disparity: np.ndarray, offsets: Sequence[Offset]) -> LightField:

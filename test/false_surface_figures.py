@@ -71,7 +71,7 @@ def iterations(model):
 
 def real(model, data):
     for name, light_field in real_light_fields(data):
-        print(f"{name}:", ", ".join(f"{key} {value:.3g}" for key, value in agreement(model, light_field).items()))
+        print(name, *agreement(model, light_field), sep="\n  ")
 
 
 def main():

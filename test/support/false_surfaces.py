@@ -191,13 +191,13 @@ def board(rng, loss=None, blur_px=None):
     return Case(camera, (flat,), f"squares {square:.0f} px, loss {loss:.1f}, blur {blur_px:.1f}", None, 1, BAD_PIXEL_PX)
 
 
-def defocus(rng, depth_m=None, octave_count=None):
+def defocus(rng, depth_m=None, contrast=None):
     """The near end of the paper's camera's range."""
     depth_m, outline = depth_m or rng.uniform(0.52, 0.8), everywhere if depth_m else part(rng, 150, 260)
-    octave_count = octave_count or rng.integers(3, 7)
-    paint = mottled(rng, finest_px=2, octave_count=octave_count)
+    contrast = contrast or log_uniform(rng, 0.04, 0.5)
+    paint = mottled(rng, contrast=contrast)
     layers = Layer(rng.uniform(1.2, 2.2), mottled(rng)), Layer(depth_m, paint, outline)
-    return Case(PAPER_CAMERA, layers, f"at {depth_m:.2f} m, grain up to {2**octave_count} px")
+    return Case(PAPER_CAMERA, layers, f"at {depth_m:.2f} m, contrast {contrast:.2f}")
 
 
 def finger_example(rng, defocus):
@@ -244,7 +244,7 @@ EXAMPLES = {
     "blank-table": [part_example],
     "cables": [lambda rng: cables(rng, DEMO_CAMERA)],
     "board": [lambda rng: board(rng, loss=1, blur_px=0), lambda rng: board(rng, loss=1, blur_px=0.8)],
-    "defocus": [lambda rng: defocus(rng, 0.7, octave_count=2), lambda rng: defocus(rng, 0.52, octave_count=4)],
+    "defocus": [lambda rng: defocus(rng, 0.7, contrast=0.1), lambda rng: defocus(rng, 0.52, contrast=0.1)],
 }
 
 

@@ -17,6 +17,7 @@ from synlf_core.pglf.scenes import RgbdFrame
 
 DEPTH_ENDING = re.compile(r"(\.npz|[._-]depth\.(png|npz))$", re.IGNORECASE)
 COLOUR_SUFFIXES = (".png", ".jpg", ".jpeg")
+COLOUR_BITS = (8, 10, 12, 14, 16)  # a 16-bit file may hold any of them, and does not say which
 
 
 def find_frames(wanted: Iterable[Path], files: Iterable[Path]) -> dict[Path, Callable[[], RgbdFrame]]:
@@ -44,7 +45,8 @@ def read_frame(colour_path: Path, depth_path: Path) -> RgbdFrame:
             f"{depth_path}: the depth's shape is {depth_m.shape}, but {colour_path.name} has {pixels.shape[:2]} rows "
             "and columns. Register the depth to the colour image."
         )
-    image = srgb_to_linear(np.linspace(0, 1, np.iinfo(pixels.dtype).max + 1, dtype=np.float32))[pixels]
+    bits = next(bits for bits in COLOUR_BITS if int(pixels.max()) < 2**bits)
+    image = srgb_to_linear(np.linspace(0, 1, 2**bits, dtype=np.float32))[pixels]
     image = image if image.ndim == 3 else np.dstack([image] * 3)
     return RgbdFrame(image, np.where(np.isfinite(depth_m) & (depth_m > 0), depth_m, np.float32("nan")))
 

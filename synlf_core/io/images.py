@@ -13,6 +13,7 @@ from PIL import Image
 
 from synlf_core.errors import SynLFError
 from synlf_core.io.atomic import write_bytes
+from synlf_core.io.tiff import pictures, read_picture
 
 MAX_PIXELS = 160_000_000
 MAX_FILE_BYTES = 2**30
@@ -45,7 +46,10 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
             return _decode_other_than_tiff(data)
         # OpenCV would scramble 16-bit planes, multiply by alpha and obey the rotation tag.
         with tifffile.TiffFile(io.BytesIO(data)) as tiff:
-            return tiff_page_image(tiff.pages.first)
+            first = pictures(tiff)[0]
+            if first[0].imagelength * first[0].imagewidth > MAX_PIXELS or first[0].size > 4 * MAX_PIXELS:
+                raise Image.DecompressionBombError
+            return read_picture(first)
     except Image.DecompressionBombError:
         raise SynLFError(
             f"{name}: the image is larger than the limit of {MAX_PIXELS // 10**6} megapixels. Crop it."
@@ -56,18 +60,6 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
         raise SynLFError(
             f"{name}: not a complete PNG, TIFF, PGM or JPEG image in grey or RGB. Save or copy it again."
         ) from None
-
-
-def tiff_page_image(page: tifffile.TiffPage) -> np.ndarray:
-    """Grey or RGB. A palette is only a way of showing the values, so it is ignored."""
-    if page.imagelength * page.imagewidth > MAX_PIXELS or page.size > 4 * MAX_PIXELS:
-        raise Image.DecompressionBombError
-    if page.axes not in ("YX", "YXS", "SYX") or page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
-        raise ValueError("a page is neither grey nor RGB")
-    image = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
-    if image.ndim == 3:
-        image = image[..., :3] if image.shape[2] >= 3 else image[..., 0]
-    return np.ascontiguousarray(image)
 
 
 def _decode_other_than_tiff(data: bytes) -> np.ndarray:

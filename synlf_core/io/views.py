@@ -2,9 +2,11 @@
 
 import math
 import re
+import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +17,16 @@ import torch
 
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import SUFFIXES, read_image
+from synlf_core.io.tiff import Picture, pictures, read_picture
 from synlf_core.lightfield import LightField, Offset, check_view_size
 
 Place = tuple[int, int]
 """(row, column) among the views, from 0."""
+
+NUMBER = re.compile(r"([-+− ]*(?:(?<![a-z])(?:minus|plus|neg|pos|[mnp]))?)(\d+)")
+"""In a lower-case name: what may be a sign, and the digits."""
+MINUS = re.compile(r"[-−]|minus|neg|[mn]")
+STRAY_VIEW = "belongs to a larger light field, and would be mixed in"
 
 
 @dataclass(frozen=True)
@@ -69,16 +77,16 @@ def open_views(path: Path) -> StoredViews | None:
 def _square(count: int, path: Path) -> list[Place]:
     side = math.isqrt(count)
     if side * side != count:
-        raise SynLFError(f"{path}: {count} views do not make a square such as 9x9. Add the missing ones.")
+        raise SynLFError(f"{path}: {count} views do not make a square such as 9x9. Give them all, in one size.")
     return [divmod(index, side) for index in range(count)]
 
 
 def _folder(folder: Path) -> dict[Place, Callable[[], np.ndarray]]:
     """The largest family of images whose names differ only in numbers: one running number, or row and column."""
-    families: dict[str, dict[Path, list[int]]] = defaultdict(dict)
+    families: dict[str, dict[Path, list[tuple[str, str]]]] = defaultdict(dict)
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            families[re.sub(r"\d+", "0", path.name.lower())][path] = [int(n) for n in re.findall(r"\d+", path.stem)]
+            families[NUMBER.sub("0", path.name.lower())][path] = NUMBER.findall(path.stem.lower())
     family, *others = sorted(families.values(), key=len, reverse=True) or [{}]
     if len(family) < 2:
         raise SynLFError(f"{folder}: no numbered views here. Name them like view_00.png, or lf_ROW_COLUMN.png.")
@@ -86,7 +94,9 @@ def _folder(folder: Path) -> dict[Place, Callable[[], np.ndarray]]:
         first, second = (next(iter(paths)).name for paths in (family, others[0]))
         raise SynLFError(f"{folder}: two sets of views, like {first} and {second}. Move one set out.")
 
-    numbers = np.array(list(family.values()))
+    numbers = np.array([[int(digits) for _, digits in found] for found in family.values()])
+    minuses = np.array([[len(MINUS.findall(sign)) for sign, _ in found] for found in family.values()])
+    numbers = np.where(minuses > minuses.min(0), -numbers, numbers)  # a dash that every name has is no sign
     numbers = numbers[:, np.ptp(numbers, axis=0) > 0][:, -2:]
     first_numbers, shape = numbers.min(0), np.ptp(numbers, axis=0) + 1
     paths = dict(zip(map(tuple, (numbers - first_numbers).tolist()), family, strict=True))
@@ -102,24 +112,25 @@ def _folder(folder: Path) -> dict[Place, Callable[[], np.ndarray]]:
 
 
 def _stack(path: Path) -> dict[Place, Callable[[], np.ndarray]]:
-    def unreadable(error: Exception) -> SynLFError:
-        return SynLFError(f"{path}: cannot read this TIFF ({error}). Save it again, with one page a view.")
-
-    def read_page(index: int) -> np.ndarray:
+    @contextmanager
+    def reporting_damage() -> Iterator[None]:
         try:
-            with tifffile.TiffFile(path) as tiff:
-                page = tiff.pages[index].aspage()
-                check_view_size(page.imagelength, page.imagewidth, source="page")
-                image = np.moveaxis(page.asarray(), 0, -1) if page.axes == "SYX" else page.asarray()
-        except (ValueError, RuntimeError, zlib.error) as error:
-            raise unreadable(error) from error
-        return image if image.ndim == 2 else image[..., : 3 if image.shape[2] >= 3 else 1]
+            yield
+        except SynLFError:
+            raise
+        except (ValueError, LookupError, RuntimeError, struct.error, zlib.error) as error:
+            raise SynLFError(
+                f"{path}: cannot read this TIFF ({error}). Save it again, with one page a view."
+            ) from error
 
-    try:
-        with tifffile.TiffFile(path) as tiff:
-            pages = [index for index, page in enumerate(tiff.pages) if not page.aspage().is_reduced]
-    except ValueError as error:
-        raise unreadable(error) from error
-    if len(pages) < 2:
+    def read(picture: Picture) -> np.ndarray:
+        check_view_size(picture[0].imagelength, picture[0].imagewidth, source=str(path))
+        tiff.filehandle.open()
+        with reporting_damage(), tiff.filehandle:
+            return read_picture(picture)
+
+    with reporting_damage(), tifffile.TiffFile(path) as tiff:
+        found = pictures(tiff)
+    if len(found) < 2:
         return {}
-    return {place: partial(read_page, index) for place, index in zip(_square(len(pages), path), pages, strict=True)}
+    return {place: partial(read, picture) for place, picture in zip(_square(len(found), path), found, strict=True)}

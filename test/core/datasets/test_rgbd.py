@@ -8,6 +8,7 @@ from PIL import Image
 
 from synlf_core.datasets import fill_unknown, open_rgbd
 from synlf_core.errors import SynLFError
+from synlf_core.io.images import write_image
 
 SAMPLES = Path(__file__).resolve().parents[4] / "shared" / "data" / "rgbd"
 DEPTH_MM = (500 + np.arange(20 * 30).reshape(20, 30)).astype(np.uint16)
@@ -101,3 +102,11 @@ def test_filling_keeps_what_is_known_and_invents_no_value(known):
         return
     filled = fill_unknown(depth_m)
     assert (filled[known] == depth_m[known]).all() and np.isin(filled, depth_m[known]).all()
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize(("levels", "linear"), [((188, 0, 255), (0.503, 0, 1)), ((0, 50, 100), (0, 0.032, 0.127))])
+def test_colours_of_fewer_bits_in_a_16_bit_file_keep_their_brightness(tmp_path, bits, levels, linear):
+    write_image(tmp_path / "a.png", np.full((20, 30, 3), np.multiply(levels, (2**bits - 1) / 255).round(), np.uint16))
+    np.savez(tmp_path / "a.npz", depth=METRES)
+    assert open_rgbd(tmp_path)[0].image[5, 5] == pytest.approx(linear, abs=0.002)

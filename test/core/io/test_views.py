@@ -23,6 +23,14 @@ def levels(path):
         lambda index, row, column: f"vue été 2 ({index}).tif",
         lambda index, row, column: f"lf_{row + 1}_{column + 1}.pgm",
         lambda index, row, column: f"IMG_0001_{25 - index:02}_{row}_{column}.png",
+        lambda index, row, column: f"view_{row - 2}_{column - 2}.png",
+        lambda index, row, column: f"view-{row - 2}-{column - 2}.png",
+        lambda index, row, column: f"v{row - 2:+03}u{column - 2:+03}.png",
+        lambda index, row, column: f"view_{row - 2: }_{column - 2: }.png",
+        lambda index, row, column: f"view_{row - 2:+}_{column - 2:+}.png".replace("-", "m").replace("+", "p"),
+        lambda index, row, column: f"view_{index - 12}.png",
+        lambda index, row, column: f"2024-05-01-cam-{row}-{column}.png",
+        lambda index, row, column: f"n{index}.png",
     ],
 )
 def test_folders_as_users_name_them(tmp_path, name):
@@ -32,7 +40,9 @@ def test_folders_as_users_name_them(tmp_path, name):
     assert levels(tmp_path) == list(range(25))
 
 
-@pytest.mark.parametrize("images", [IMAGES, IMAGES.astype(np.uint16) * 16, np.stack([IMAGES] * 4, -1)], ids=np.ndim)
+@pytest.mark.parametrize(
+    "images", [IMAGES, *(IMAGES.astype(np.uint16) * gain for gain in (1, 16)), np.stack([IMAGES] * 4, -1)], ids=np.ndim
+)
 def test_stacks_of_8_or_12_bits_or_with_alpha(tmp_path, images):
     tifffile.imwrite(tmp_path / "stack.TIF", images, compression="zlib")
     assert levels(tmp_path / "stack.TIF") == list(range(25))

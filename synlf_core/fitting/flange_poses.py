@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from synlf_core.errors import SynLFError
 
 COLUMNS = ("image", "x", "y", "z", "qx", "qy", "qz", "qw")
+DELIMITERS = ",;\t|"
 MAX_BYTES = 2**20
 MAX_REACH_M = 20.0
 
@@ -18,10 +19,7 @@ def read_flange_poses(path: Path) -> dict[Path, np.ndarray]:
     if path.stat().st_size > MAX_BYTES:
         raise SynLFError(f"{path}: larger than a pose table's limit of 1 MiB. Give the CSV file of the poses.")
     try:
-        lines = path.read_text("utf-8-sig").splitlines()
-        delimiter = max(",;\t", key=next(filter(str.strip, lines), "").count)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        rows = _rows_from_header(path.read_text("utf-8-sig").splitlines())
     except (UnicodeError, csv.Error):
         raise SynLFError(f"{path}: not CSV text in UTF-8. Save it as that.") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
@@ -42,11 +40,27 @@ def read_flange_poses(path: Path) -> dict[Path, np.ndarray]:
     return poses
 
 
-def _pose(cells: list[str], where: str) -> np.ndarray:
+def _rows_from_header(lines: list[str]) -> list[tuple[int, list[str]]]:
+    """Each row that is not empty, with its line number. A title, or a spreadsheet's `sep=` line, may come first."""
+    for delimiter in DELIMITERS:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+        for index, (_, row) in enumerate(rows):
+            if {name.lower() for name in row}.issuperset(COLUMNS):
+                return rows[index:]
+    return []
+
+
+def _number(cell: str, where: str) -> float:
+    """No value here reaches a thousand, so a comma is a decimal one."""
     try:
-        position_m, quaternion = np.split(np.array([float(cell) for cell in cells]), [3])
-    except ValueError as error:
-        raise SynLFError(f"{where}: {error}. Write plain numbers, such as -0.125.") from None
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        raise SynLFError(f"{where}: {cell!r} is not a number. Write plain numbers, such as -0.125.") from None
+
+
+def _pose(cells: list[str], where: str) -> np.ndarray:
+    position_m, quaternion = np.split(np.array([_number(cell, where) for cell in cells]), [3])
     if not np.abs(position_m).max() < MAX_REACH_M:
         raise SynLFError(f"{where}: x, y and z are not within {MAX_REACH_M:g} m of the base. Give them in metres.")
     if not abs(np.linalg.norm(quaternion) - 1) < 0.01:

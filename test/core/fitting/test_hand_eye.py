@@ -94,7 +94,7 @@ def test_tables_as_users_save_them(text, tmp_path):
         ("0.5,", "500,", "line 2: .*in metres"),
         ("0.5,", "nan,", "line 2: .*in metres"),
         ("0.5,", "0,5,", "line 2: it needs one value under each"),
-        ("0.5,", '"0,5",', "line 2: .*'0,5'.*plain numbers"),
+        ("0.5,", "0.5 m,", "line 2: .*'0.5 m'.*plain numbers"),
         ("0.6,0.8", "30,45", "line 2: .*as a quaternion"),
         ("0.8\n", "0.8\na.png,0,0,0,0,0,0,1", "line 3: a.png is listed twice"),
     ],

@@ -5,9 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from synlf_core.io.atomic import write_bytes
-from synlf_core.io.images import write_image
+from synlf_core.io.images import read_image, write_image
 from synlf_core.io.preview import preview
 from synlf_core.result import DepthResult
+
+DISPARITY, CONFIDENCE, PREVIEW = "disparity.tiff", "confidence.tiff", "preview.png"
+DEPTH, POINTS = "depth.tiff", "points.ply"
+VERTEX = np.dtype("3<f4,3u1")
 
 
 def write_ply(path: Path, points: np.ndarray, colours: np.ndarray) -> None:
@@ -21,15 +25,34 @@ def write_ply(path: Path, points: np.ndarray, colours: np.ndarray) -> None:
 
 
 def write_results(result: DepthResult, folder: Path) -> None:
-    write_image(folder / "disparity.tiff", result.disparity)
-    write_image(folder / "confidence.tiff", result.confidence)
-    write_image(folder / "preview.png", preview(result.image, result.disparity, result.confidence, result.depth))
-    # An earlier run's depth would pass for this one's.
-    if result.depth is None:
-        (folder / "depth.tiff").unlink(missing_ok=True)
-    else:
-        write_image(folder / "depth.tiff", result.depth)
-    if result.points is None:
-        (folder / "points.ply").unlink(missing_ok=True)
-    else:
-        write_ply(folder / "points.ply", result.points, result.image)
+    write_image(folder / DISPARITY, result.disparity)
+    write_image(folder / CONFIDENCE, result.confidence)
+    write_image(folder / PREVIEW, preview(result.image, result.disparity, result.confidence, result.depth))
+    if result.depth is not None:
+        write_image(folder / DEPTH, result.depth)
+    if result.points is not None:
+        write_ply(folder / POINTS, result.points, result.image)
+
+
+def recognise_results(folder: Path) -> list[str]:
+    """The files of one result, which vouch for each other: the preview shows the maps, and the cloud has the depths."""
+    shown, disparity, confidence = (read_image(folder / name) for name in (PREVIEW, DISPARITY, CONFIDENCE))
+    rows, columns = disparity.shape[:2]
+    metric = len(shown) > rows
+    depth_m = read_image(folder / DEPTH) if metric else disparity
+    if any(m.shape != (rows, columns) or m.dtype != np.float32 for m in (disparity, confidence, depth_m)):
+        return []
+    if not np.isfinite(disparity + confidence).all():
+        return []
+    expected = preview(np.zeros((rows, columns, 3), np.uint8), disparity, confidence, depth_m if metric else None)
+    if shown.shape != expected.shape:
+        return []
+    shown[:rows, :columns] = 0  # the centre view, which no other file holds
+    if not np.array_equal(shown, expected):
+        return []
+    names = [PREVIEW, DISPARITY, CONFIDENCE]
+    if not metric or not (folder / POINTS).is_file():
+        return names + [DEPTH] * metric
+    body, depths_m = (folder / POINTS).read_bytes().partition(b"end_header\n")[2], depth_m[np.isfinite(depth_m)]
+    agree = len(body) == VERTEX.itemsize * depths_m.size and (np.frombuffer(body, VERTEX)["f0"][:, 2] == depths_m).all()
+    return names + [DEPTH, POINTS] * bool(agree)

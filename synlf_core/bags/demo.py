@@ -29,3 +29,4 @@ def write_demo_bag(source: MovingTabletop, path: Path, frames: int, stop: thread
             bag.write("/tf", TRANSFORMS, now_ns, {"transforms": [stamped_transform(frame.flange, now_ns)]})
             bag.write("/image_raw", IMAGE, now_ns, stamped | image_fields(frame.raw, calibration.sensor.bayer))
             bag.write("/true_depth/image", IMAGE, now_ns, stamped | depth_fields(frame.true_depth_m))
+            bag.finish_frame()

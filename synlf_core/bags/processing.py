@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import torch
 from tqdm import tqdm
 
 from synlf_core.bags.evaluation import Evaluation
@@ -22,7 +21,7 @@ from synlf_core.bags.types import (
 )
 from synlf_core.bags.writer import BagWriter, WriteError
 from synlf_core.calibration import Calibration, calibration_digest
-from synlf_core.errors import SynLFError
+from synlf_core.errors import SynLFError, is_out_of_memory
 from synlf_core.messages import (
     OUTPUTS,
     OutputSettings,
@@ -123,8 +122,10 @@ class BagRun:
             if "points" in self.outputs:
                 _ = result.points  # made on first use, and part of the pipeline's time
             self.pipeline_seconds += time.perf_counter() - start_s
-        except (SynLFError, MemoryError, torch.OutOfMemoryError) as error:
-            reason = str(error) or "Out of memory."
+        except Exception as error:
+            if not isinstance(error, SynLFError) and not is_out_of_memory(error):
+                raise
+            reason = str(error) if isinstance(error, SynLFError) else "Out of memory."
             self._warn(f"Skipped frame {number}", reason)
             self.skipped.append(SkippedFrame(number, reason))
             return
@@ -132,6 +133,7 @@ class BagRun:
             fields = {"header": message.header, **OUTPUTS[name].fields(result, self.output_settings)}
             message_type = f"sensor_msgs/msg/{OUTPUTS[name].message_type}"
             out.write(self.topics.namespace + name, message_type, record.recorded_ns, fields)
+        out.finish_frame()
         self.written += 1
         try:
             if self.evaluation and result.depth is not None:

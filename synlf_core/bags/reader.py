@@ -1,7 +1,9 @@
 """Reads MCAP and sqlite3 bags, as a folder or one file, a message at a time."""
 
+import os
+import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
 from synlf_core.bags.types import typestore
-from synlf_core.errors import SynLFError
+from synlf_core.errors import NO_ROOM, SynLFError, is_out_of_memory
 
 
 class Record(NamedTuple):
@@ -34,6 +36,13 @@ def check_sqlite_path(path: Path) -> None:
         raise SynLFError(f"{path}: the path of an sqlite3 bag cannot hold #, ? or %. Use another name.")
 
 
+def _undo_unfinished_commit(database: Path) -> None:
+    """A killed writer may leave a journal. rosbags ignores it, but SQLite's first read applies it."""
+    if database.suffix == ".db3" and Path(f"{database}-journal").exists() and os.access(database, os.W_OK):
+        with closing(sqlite3.connect(database)) as connection:
+            connection.execute("SELECT count(*) FROM sqlite_master")
+
+
 class BagReader:
     """A context manager. Run one `records` at a time: they share the file's position."""
 
@@ -50,8 +59,13 @@ class BagReader:
         if self.path.suffix == ".db3" or any(self.path.glob("*.db3")):
             check_sqlite_path(self.path)
         with self._reporting_damage():
+            for database in self.path.glob("*.db3") if self.path.is_dir() else [self.path]:
+                _undo_unfinished_commit(database)
             self._reader = Reader(self.path)
             self._reader.open()
+        # Not metadata.yaml's topics: rosbags gives one no messages if its QoS or type hash differs from the file's.
+        files = getattr(self._reader.storage, "storages", [self._reader.storage])
+        self._connections = [connection for file in files for connection in file.connections]
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -59,10 +73,10 @@ class BagReader:
 
     def topics(self, *message_types: str) -> list[str]:
         """Those that hold a message of one of these types."""
-        return sorted({c.topic for c in self._reader.connections if c.msgtype in message_types and c.msgcount})
+        return sorted({c.topic for c in self._connections if c.msgtype in message_types and c.msgcount})
 
     def count(self, topic: str) -> int:
-        return sum(c.msgcount for c in self._reader.connections if c.topic == topic)
+        return sum(c.msgcount for c in self._connections if c.topic == topic)
 
     def choose(self, what: str, given: str | None, message_types: Collection[str], *endings: str) -> str:
         """The topic that `--<what>-topic` gave, or else the only one with the first of `endings` that any has."""
@@ -78,7 +92,7 @@ class BagReader:
 
     def records(self, topics: Collection[str], from_ns: int | None = None) -> Iterator[Record]:
         """In the order of recording."""
-        connections = [c for c in self._reader.connections if c.topic in topics]
+        connections = [c for c in self._connections if c.topic in topics]
         with self._reporting_damage():
             for connection, recorded_ns, data in self._reader.messages(connections, from_ns) if connections else ():
                 yield Record(connection.topic, connection.msgtype, recorded_ns, data)
@@ -90,6 +104,12 @@ class BagReader:
         except PermissionError:
             raise
         except Exception as error:  # each storage and compression library has errors of its own
+            if isinstance(error, OSError) and error.errno in NO_ROOM:
+                raise SynLFError(f"{self.path}: no room to unpack it. Set TMPDIR to a larger disk.") from error
+            if is_out_of_memory(error):
+                raise SynLFError(
+                    f"{self.path}: ran out of memory while reading it. Close other programs, or check it for damage."
+                ) from error
             cause = str(error).partition("\n")[0].rstrip(".")
             raise SynLFError(
                 f"{self.path}: cannot be read as a ROS 2 bag ({cause}). "

@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from synlf_core.bags.evaluation import Exhibit
 from synlf_core.bags.processing import BagRun
 from synlf_core.bags.thresholds import Thresholds
-from synlf_core.io.atomic import write_bytes
+from synlf_core.io.atomic import atomic_path, write_bytes
 
 FIGURES = {
     "mae_mm": "MAE (mm)",
@@ -55,18 +55,21 @@ def summarise(run: BagRun, bag: Path, model: str, thresholds: Thresholds, interr
 
 def write_report(summary: dict[str, Any], worst: list[Exhibit], folder: Path) -> None:
     """The page is written only where some frame was scored."""
-    write_bytes(folder / "report.json", to_json(summary, indent=2, inf_nan_mode="null") + b"\n")
-    if not worst:
-        return
+    with atomic_path(folder / "report.json") as scratch:
+        scratch.write_bytes(to_json(summary, indent=2, inf_nan_mode="null") + b"\n")
+        if worst:
+            write_bytes(folder / "report.html", _page(summary, worst).encode())
+
+
+def _page(summary: dict[str, Any], worst: list[Exhibit]) -> str:
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     pages.filters["figure"] = lambda value: "none" if math.isnan(value) else f"{value:.2f}"
-    page = pages.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).render(
+    return pages.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).render(
         summary,
         labels=FIGURES,
         plots=_data_url(_plots(summary["frames"])),
         worst=[(e.frame.number, e.frame.errors.summary(), _data_url(_panels(e))) for e in worst],
     )
-    write_bytes(folder / "report.html", page.encode())
 
 
 def _plots(frames: list[dict[str, float]]) -> Figure:

@@ -24,6 +24,11 @@ class _TimedWriter(BagWriter):
         super().write_bytes(topic, message_type, recorded_ns, data)
         self.seconds += time.perf_counter() - start_s
 
+    def finish_frame(self) -> None:
+        start_s = time.perf_counter()
+        super().finish_frame()
+        self.seconds += time.perf_counter() - start_s
+
 
 class _TimedReader(BagReader):
     seconds = 0.0
@@ -43,6 +48,7 @@ def time_bag_tool(pipeline: DepthPipeline, raw: np.ndarray, frames: int = 3, sto
         with BagWriter(Path(folder, "in"), storage) as recording:
             for stamp_ns in range(frames):
                 recording.write("/image_raw", IMAGE, stamp_ns, {"header": header(stamp_ns, "")} | image_fields(raw))
+                recording.finish_frame()
         for name in ("warm-up", "timed"):
             job = BagRun(pipeline, CameraTopics("/image_raw", "/", None), DEFAULT_SETTINGS, full_size, OUTPUTS)
             bag, out = _TimedReader(Path(folder, "in")), _TimedWriter(Path(folder, name), storage)

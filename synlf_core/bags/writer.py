@@ -1,18 +1,22 @@
-"""Writes a bag that `ros2 bag` plays, and that is whole when an error or a request ends the writing."""
+"""Writes a bag that `ros2 bag` plays, and that holds every finished frame however the writing ends."""
 
+import json
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2.metadata import dump_qos_v8
 
 from synlf_core.bags.reader import check_sqlite_path
+from synlf_core.bags.storage import McapStorage, Sqlite3Storage
 from synlf_core.bags.types import CALIBRATION, build, typestore
-from synlf_core.errors import SynLFError
+from synlf_core.errors import NO_ROOM, SynLFError
+from synlf_core.io.atomic import atomic_path
 from synlf_core.messages import Fields
 
 METADATA_VERSION: Final = 8  # the last whose QoS text Humble reads
@@ -23,48 +27,114 @@ class WriteError(SynLFError):
     """The fault is the disk's, so skipping a message would not help."""
 
 
+class _Writer(Writer):
+    STORAGE_PLUGINS = {StoragePlugin.MCAP: McapStorage, StoragePlugin.SQLITE3: Sqlite3Storage}  # noqa: RUF012
+    storage: McapStorage | Sqlite3Storage | None
+
+
 class BagWriter:
-    """A context manager. It leaves no folder if an error comes before the first image."""
+    """A context manager. It leaves no folder if an error comes before the first frame is finished."""
 
     def __init__(self, path: Path, storage: str = "mcap") -> None:
         if path.exists() or path.is_symlink():
             raise SynLFError(f"{path}: already exists, and a bag is never overwritten. Give a new folder as --out.")
         if storage == "sqlite3":
             check_sqlite_path(path)
-        self._writer = Writer(path, version=METADATA_VERSION, storage_plugin=StoragePlugin[storage.upper()])
+        self._writer = _Writer(path, version=METADATA_VERSION, storage_plugin=StoragePlugin[storage.upper()])
         self._connections: dict[str, Connection] = {}
+        self._descriptions: dict[str, dict[str, Any]] = {}
+        self._frames, self._between_frames = 0, True
 
     def __enter__(self) -> "BagWriter":
-        self._writer.open()
+        try:
+            with self._reporting_failure():
+                self._writer.open()
+        except WriteError:
+            shutil.rmtree(self._writer.path, ignore_errors=True)
+            raise
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        with self._reporting_failure():
-            self._writer.close()
-        if error_type and not any(c.msgtype.startswith("sensor_msgs/") for c in self._connections.values()):
-            shutil.rmtree(self._writer.path)
+        try:
+            if not error_type or self._between_frames:
+                with self._reporting_failure():
+                    self._writer.close()
+        finally:
+            with suppress(OSError, sqlite3.Error):
+                self._writer.abort()  # unless it was closed: back to the last finished frame
+            self._writer.metapath.with_suffix(".yaml.tmp").unlink(missing_ok=True)
+            if error_type and not self._frames:
+                shutil.rmtree(self._writer.path)
 
     def write(self, topic: str, message_type: str, recorded_ns: int, fields: Fields) -> None:
         data = typestore().serialize_cdr(build(message_type, fields), message_type)
         self.write_bytes(topic, message_type, recorded_ns, data)
 
     def write_bytes(self, topic: str, message_type: str, recorded_ns: int, data: bytes | memoryview) -> None:
-        if topic not in self._connections:
-            latched = message_type == CALIBRATION or topic.endswith("/tf_static")
-            self._connections[topic] = self._writer.add_connection(
-                topic, message_type, typestore=typestore(), offered_qos_profiles=[_qos(latched)]
-            )
         with self._reporting_failure():
+            if topic not in self._connections:
+                self._add_topic(topic, message_type)
+            self._between_frames &= not message_type.startswith("sensor_msgs/")
             self._writer.write(self._connections[topic], recorded_ns, data)
+
+    def finish_frame(self) -> None:
+        """From here on the bag opens, with all that was written so far. Until then that is held in memory."""
+        assert self._writer.storage
+        with self._reporting_failure(), atomic_path(self._writer.metapath) as scratch:
+            # JSON is YAML too, and far quicker to make.
+            scratch.write_text(json.dumps(self._metadata(), ensure_ascii=False), "utf-8")
+            self._writer.storage.commit()
+        self._frames, self._between_frames = self._frames + 1, True
+
+    def _add_topic(self, topic: str, message_type: str) -> None:
+        qos = [_qos(latched=message_type == CALIBRATION or topic.endswith("/tf_static"))]
+        connection = self._writer.add_connection(topic, message_type, typestore=typestore(), offered_qos_profiles=qos)
+        self._connections[topic] = connection
+        self._descriptions[topic] = {
+            "name": topic,
+            "type": message_type,
+            "serialization_format": "cdr",
+            "offered_qos_profiles": dump_qos_v8(qos),
+            "type_description_hash": connection.digest,
+        }
+
+    def _metadata(self) -> dict[str, Any]:
+        """rosbags writes its own only when it closes."""
+        writer = self._writer
+        assert writer.storage
+        extent = {
+            "starting_time": {"nanoseconds_since_epoch": writer.min_timestamp},
+            "duration": {"nanoseconds": writer.max_timestamp - writer.min_timestamp},
+            "message_count": sum(writer.counts.values()),
+        }
+        information = {
+            "version": METADATA_VERSION,
+            "storage_identifier": writer.storage_plugin.name.lower(),
+            "relative_file_paths": [writer.storage.path.name],
+            "files": [{"path": writer.storage.path.name, **extent}],
+            "topics_with_message_count": [
+                {"topic_metadata": self._descriptions[topic], "message_count": writer.counts[connection.id]}
+                for topic, connection in self._connections.items()
+            ],
+            "compression_format": "",
+            "compression_mode": "",
+            "custom_data": None,
+            "ros_distro": "rosbags",
+        }
+        return {"rosbag2_bagfile_information": information | extent}
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.Error) as error:
+            if isinstance(error, OSError) and error.errno not in NO_ROOM and not self._writer.storage:
+                raise
+            self._between_frames = False
+            kept = f" It holds the first {self._frames} frames." if self._frames else ""
             raise WriteError(
-                f"{self._writer.path}: could not be written in full ({error}). Make room on the disk, or write less "
-                "with --outputs or --cloud-stride."
+                f"{self._writer.path}: could not be written in full ({getattr(error, 'strerror', None) or error})."
+                f"{kept} Make room on the disk, or write less with --outputs or --cloud-stride."
             ) from error
 
 

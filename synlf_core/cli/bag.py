@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synlf_core.bags.interruption import EXIT_INTERRUPTED, stop_requests
 from synlf_core.bags.thresholds import Thresholds
 from synlf_core.cli.options import add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
+from synlf_core.io.interruption import EXIT_INTERRUPTED, stop_requests
 from synlf_core.settings import DepthSettings
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from synlf_core.errors import SynLFError
 
 SECTIONS = ("models", "scaling", "parts")
 MODELS = ("fast", "accurate", "paper")
+REPORT_START = b'{\n  "machine": [\n'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,12 +31,20 @@ def _line(row: dict[str, object]) -> str:
     return "  " + ", ".join(f"{name} {cell(value)}" for name, value in row.items())
 
 
+def _is_report_or_empty(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(REPORT_START)) in (b"", REPORT_START)
+
+
 def run(args: argparse.Namespace) -> None:
     from synlf_core.benchmark.suite import Suite
     from synlf_core.io.atomic import write_bytes
+    from synlf_core.io.outputs import foreign_file
 
     if not 32 <= min(args.size) <= max(args.size) <= 1400:
         raise SynLFError(f"--size is {args.size}. Give rows and columns from 32 to 1400.")
+    if args.out.exists() and not (args.out.is_file() and _is_report_or_empty(args.out)):
+        raise foreign_file(args.out)
     with tempfile.TemporaryDirectory(prefix="synlf-") as scratch:
         suite = Suite(Path(scratch), tuple(args.size), args.model, args.device)
         report = {"machine": [suite.machine()]}

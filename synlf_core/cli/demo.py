@@ -30,8 +30,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_one_frame(args: argparse.Namespace) -> int:
-    from synlf_core.export import write_results
+    from synlf_core.export import recognise_results, write_results
     from synlf_core.io.images import read_image
+    from synlf_core.io.outputs import OutputFolder
     from synlf_core.metrics import DepthErrors
     from synlf_core.pipeline import DepthPipeline
     from synlf_core.simulation import MovingTabletop, files
@@ -40,11 +41,11 @@ def _run_one_frame(args: argparse.Namespace) -> int:
     print("Rendering a tabletop through a simulated light-field camera...", flush=True)
     source = MovingTabletop(args.columns or COLUMNS)
     frame = source.frame(0.0)
-    files.write_capture(args.out, frame.raw, source.calibration, frame.true_depth_m)
-
-    pipeline = DepthPipeline.load(args.out / files.CALIBRATION, args.model, args.device)
-    result = pipeline(read_image(args.out / files.RAW))
-    write_results(result, args.out)
+    with OutputFolder(args.out, recognise_results).writing() as scratch:
+        files.write_capture(scratch, frame.raw, source.calibration, frame.true_depth_m)
+        pipeline = DepthPipeline.load(scratch / files.CALIBRATION, args.model, args.device)
+        result = pipeline(read_image(scratch / files.RAW))
+        write_results(result, scratch)
     assert result.depth is not None
     figures = DepthErrors.of(result.depth, frame.true_depth_m).summary()
     print(
@@ -60,7 +61,7 @@ def _run_one_frame(args: argparse.Namespace) -> int:
 
 def _record_bag(args: argparse.Namespace) -> int:
     from synlf_core.bags.demo import write_demo_bag
-    from synlf_core.bags.interruption import EXIT_INTERRUPTED, stop_requests
+    from synlf_core.io.interruption import EXIT_INTERRUPTED, stop_requests
     from synlf_core.simulation import MovingTabletop
 
     source = MovingTabletop(args.columns or BAG_COLUMNS)

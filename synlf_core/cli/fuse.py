@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from synlf_core.bags.posed_frames import find_depth_topic, posed_frames
     from synlf_core.bags.reader import BagReader
+    from synlf_core.io.outputs import output_file
     from synlf_core.viewing.fusion import Fusion
 
     if args.out.suffix.lower() != ".ply":
@@ -25,18 +26,18 @@ def run(args: argparse.Namespace) -> None:
     if not 0 < args.voxel_mm <= 1000:
         raise SynLFError(f"--voxel-mm is {args.voxel_mm:g}. Give a size above 0 and up to 1000.")
     fusion, fused = Fusion(args.voxel_mm / 1000), 0
-    with BagReader(args.bag) as bag:
+    with output_file(args.out) as scratch, BagReader(args.bag) as bag:
         topic = find_depth_topic(bag, args.depth_topic)
         total = bag.count(topic)
         for frame in posed_frames(bag, topic, args.base_frame):
             with naming(args.bag):
                 fusion.add(frame)
             fused += 1
-    with naming(args.bag):
-        if not fused:
-            raise SynLFError(
-                f"no frame on {topic} has both a camera_info and a pose at its stamp. "
-                "Record /tf throughout, on the camera's clock."
-            )
-        triangles = fusion.write_mesh(args.out)
+        with naming(args.bag):
+            if not fused:
+                raise SynLFError(
+                    f"no frame on {topic} has both a camera_info and a pose at its stamp. "
+                    "Record /tf throughout, on the camera's clock."
+                )
+            triangles = fusion.write_mesh(scratch)
     print(f"Wrote {args.out}: {triangles} triangles in {frame.base_frame}, from {fused} of {total} frames.")

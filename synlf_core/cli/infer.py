@@ -36,9 +36,10 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from synlf_core.evaluation.hci import read_hci_calibration
-    from synlf_core.export import write_results
+    from synlf_core.export import DEPTH, POINTS, recognise_results, write_results
     from synlf_core.geometry.view_axes import UPRIGHT, true_view_axes
     from synlf_core.io.images import read_image
+    from synlf_core.io.outputs import OutputFolder
     from synlf_core.io.views import open_views
     from synlf_core.pipeline import DepthPipeline
     from synlf_core.visdepth.star import choose_views
@@ -69,7 +70,11 @@ def run(args: argparse.Namespace) -> None:
         with naming(args.input):
             result = pipeline.from_views(light_field, settings)
 
-    write_results(result, args.out)
+    with OutputFolder(args.out, recognise_results).writing(DEPTH, POINTS) as scratch:
+        write_results(result, scratch)
+        left = [name for name in (DEPTH, POINTS) if not (scratch / name).exists()]
+    if left := [name for name in left if (args.out / name).exists()]:
+        print(f"Left {', '.join(left)} in {args.out} alone: not from this run.")
     if result.depth is None:
         print(f"Wrote disparity to {args.out}. Depth in metres needs a calibration with a depth section.")
     else:

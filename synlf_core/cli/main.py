@@ -5,7 +5,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from synlf_core.errors import SynLFError
+from synlf_core.errors import SynLFError, describe_os_error, is_out_of_memory
+from synlf_core.io.interruption import EXIT_INTERRUPTED
 
 # Each has a module with add_arguments(parser), which sets the default `run` to a function of the parsed arguments.
 COMMANDS = {
@@ -25,20 +26,30 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        args = _parse(words)
+        return args.run(args) or 0
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except Exception as error:
+        if is_out_of_memory(error):
+            message = f"{words[0]} ran out of memory. Close other programs, or give smaller images or settings."
+            message += " If the GPU is full, give --device cpu." if "cuda" in str(error).lower() else ""
+        elif isinstance(error, OSError):
+            message = describe_os_error(error)
+        elif isinstance(error, SynLFError):
+            message = str(error)
+        else:
+            raise
+    print(f"synlf: {message}", file=sys.stderr)
+    return 1
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="synlf", description="Metric depth from one light-field camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary)
         if words[:1] == [name]:  # importing them all would slow every start
             importlib.import_module(f"synlf_core.cli.{name}").add_arguments(command)
-    args = parser.parse_args(words)
-    try:
-        return args.run(args) or 0
-    except SynLFError as error:
-        print(f"synlf: {error}", file=sys.stderr)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(f"synlf: {where}{error.strerror or error}. Check the path and its permissions.", file=sys.stderr)
-    except KeyboardInterrupt:
-        return 130
-    return 1
+    return parser.parse_args(words)

@@ -51,6 +51,8 @@ def run(args: argparse.Namespace) -> None:
     from synlf_core.datasets import open_rgbd
     from synlf_core.datasets.ideal_capture import Effects, capture_rgbd
     from synlf_core.device import choose_device
+    from synlf_core.io.outputs import OutputFolder
+    from synlf_core.io.views import STRAY_VIEW
     from synlf_core.simulation import files
 
     frames, device = open_rgbd(args.frame), choose_device(args.device)
@@ -69,8 +71,9 @@ def run(args: argparse.Namespace) -> None:
             Effects(options.defocus, options.non_lambertian, options.seed),
             device,
         )
-    files.write_capture(args.out, capture.raw, capture.calibration, capture.true_depth_m)
-    files.write_views(args.out, capture.side, capture.view)
+    with OutputFolder(args.out).writing(f"{files.VIEWS}/view_*_*.png", stray_cause=STRAY_VIEW) as scratch:
+        files.write_capture(scratch, capture.raw, capture.calibration, capture.true_depth_m)
+        files.write_views(scratch, capture.side, capture.view)
     rows, columns = capture.true_depth_m.shape
     raw, calibration, out = (shlex.quote(str(args.out / name)) for name in (files.RAW, files.CALIBRATION, "depth"))
     print(

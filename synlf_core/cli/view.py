@@ -17,13 +17,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from synlf_core.io.images import write_image
+    from synlf_core.io.outputs import output_file
     from synlf_core.viewing.pictures import Model, render, show
 
     if not math.isfinite(args.azimuth + (args.elevation or 0)):
         raise SynLFError("--azimuth or --elevation is not a number. Give degrees.")
     model = Model.read(args.ply)
     if args.out:
-        write_image(args.out, render(model, args.azimuth, args.elevation))
+        with output_file(args.out) as scratch:
+            write_image(scratch, render(model, args.azimuth, args.elevation))
         print(f"Wrote {args.out}.")
     else:
         show(model, args.azimuth, args.elevation)

@@ -61,6 +61,18 @@ def test_each_form_gives_the_pipeline_s_depth_and_is_left_alone(tmp_path, name):
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+@pytest.mark.parametrize("qos", ["", bags.HUMBLE_QOS.replace("depth: 0", "depth: 10")], ids=["none", "other"])
+def test_messages_are_found_whatever_qos_and_counts_the_metadata_gives(tmp_path, storage, qos):
+    path = write_folder(tmp_path / "in", recording(), storage, files=2) / "metadata.yaml"
+    document = yaml.safe_load(path.read_text())
+    for topic in document["rosbag2_bagfile_information"]["topics_with_message_count"]:
+        topic["topic_metadata"]["offered_qos_profiles"], topic["message_count"] = qos, 1
+    path.write_text(yaml.safe_dump(document))
+    assert run_bag(path.parent) == 0
+    assert stamps_ms(read_bag(tmp_path / "out")["/depth/image"]) == [0.000_123, 100.000_123]
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
 def test_the_output_holds_every_topic_as_the_node_publishes_it(tmp_path, storage):
     inputs = recording()
     assert run_bag(write_mcap(tmp_path / "in.mcap", inputs), "--storage", storage) == 0

@@ -36,7 +36,7 @@ def test_views_without_a_calibration_give_disparity_alone(tmp_path):
     light_field, truth = plate_before_wall()
     assert infer(write_views(tmp_path / "views", as_bytes(light_field)), tmp_path / "out") == 0
     assert np.median(np.abs(read_image(tmp_path / "out/disparity.tiff") - truth)) < 0.02
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"disparity.tiff", "confidence.tiff", "preview.png"}
+    assert {path.name for path in tmp_path.glob("out/[!.]*")} == {"disparity.tiff", "confidence.tiff", "preview.png"}
 
 
 def test_views_stored_by_column_are_noticed(tmp_path, capsys):

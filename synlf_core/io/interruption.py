@@ -1,4 +1,4 @@
-"""Ctrl-C between frames, so that no message is half written."""
+"""Ctrl-C at a moment of our choosing, so that nothing is half written."""
 
 import signal
 import threading
@@ -14,6 +14,8 @@ def stop_requests() -> Iterator[threading.Event]:
     stop = threading.Event()
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        heeded = []
     before = {number: signal.signal(number, lambda *_: stop.set()) for number in heeded}
     try:
         yield stop

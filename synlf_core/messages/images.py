@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from synlf_core.calibration import Calibration
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import decode_image
 from synlf_core.messages.fields import Fields, flat_bytes
+from synlf_core.messages.padding import wider_pixel_bytes
 
 
 class Frame(NamedTuple):
@@ -44,12 +46,12 @@ _DEPTH_ENCODINGS = {"32FC1": _Encoding("f4"), "16UC1": _Encoding("u2")}
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
-def read_frame(message: Any) -> Frame:
-    """The raw frame in an Image or a CompressedImage."""
+def read_frame(message: Any, calibration: Calibration | None = None) -> Frame:
+    """The raw frame in an Image or a CompressedImage. Its camera's calibration exposes a wrong encoding."""
     if hasattr(message, "format"):
         return _decompress(message)
     encoding = _look_up(message.encoding, _RAW_ENCODINGS)
-    pixels = _view(message, encoding)
+    pixels = _view(message, encoding, calibration)
     return Frame(pixels if encoding.to_rgb is None else cv2.cvtColor(pixels, encoding.to_rgb), encoding.bayer)
 
 
@@ -88,7 +90,7 @@ def _look_up(name: str, encodings: dict[str, _Encoding]) -> _Encoding:
     return encodings[name]
 
 
-def _view(message: Any, encoding: _Encoding) -> NDArray[Any]:
+def _view(message: Any, encoding: _Encoding, calibration: Calibration | None = None) -> NDArray[Any]:
     stored = np.dtype(encoding.dtype).newbyteorder(">" if message.is_bigendian else "<")
     height, width, step = message.height, message.width, message.step
     row_bytes = width * encoding.channels * stored.itemsize
@@ -100,8 +102,14 @@ def _view(message: Any, encoding: _Encoding) -> NDArray[Any]:
         raise SynLFError(f"{what} has a step of {step} bytes, but a row takes {row_bytes}. Check the camera driver.")
     if data.size < height * step:
         raise SynLFError(f"{what} has {data.size} bytes of data, but needs {height * step}. Check the camera driver.")
-    rows = np.ascontiguousarray(data[: height * step].reshape(height, step)[:, :row_bytes])
-    pixels = rows.view(stored).astype(encoding.dtype, copy=False)
+    rows = data[: height * step].reshape(height, step)
+    if calibration and (pixel_bytes := wider_pixel_bytes(rows, width, row_bytes // width, calibration)):
+        raise SynLFError(
+            f"{what} really has {8 * pixel_bytes:.0f} bits a pixel: its step of {step} bytes is not padding, since the "
+            "lenslet grid shows only when it is read that way. Make the driver's encoding match the camera's pixel "
+            "format, unpacked."
+        )
+    pixels = np.ascontiguousarray(rows[:, :row_bytes]).view(stored).astype(encoding.dtype, copy=False)
     return pixels if encoding.channels == 1 else pixels.reshape(height, width, -1)
 
 

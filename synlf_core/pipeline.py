@@ -16,6 +16,8 @@ from synlf_core.errors import SynLFError, naming
 from synlf_core.filters import speckles
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lenslet import LensletDecoder
+from synlf_core.lenslet.usable import MAX_SHIFT_PX as MAX_SHIFT_PX
+from synlf_core.lenslet.usable import check_search, decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
 from synlf_core.replay import Replay
 from synlf_core.result import DepthResult
@@ -27,7 +29,6 @@ from synlf_core.visdepth.star import choose_views, radius
 DEFAULT_SETTINGS = DepthSettings()
 DEFAULT_SHIFT_PX = 16
 """With no working range, the search covers this shift of the outermost view, either way."""
-MAX_SHIFT_PX = 256
 
 
 class Curvature(NamedTuple):
@@ -60,10 +61,11 @@ class DepthPipeline:
             raise SynLFError(f"the disparity range {list(disparity_range)} is empty. Give its low end first.")
         self.calibration, self.model, self.disparity_range = calibration, model, disparity_range
         self.device = next(model.parameters()).device
+        if calibration.grid:  # refuse a calibration now, rather than each frame later
+            star_reach(decoding_part(calibration))
         self.decoder = decoder or (LensletDecoder(calibration, self.device) if calibration.grid else None)
         self.offsets = choose_views(self.decoder.offsets, model.config) if self.decoder else ()
-        if self.decoder:  # refuse a calibration now, rather than each frame later
-            check_view_size(*self.decoder.size, source="the grid")
+        if self.decoder:
             self.search_range(self.offsets, self.decoder.size)
         self._decode, self._network, self._finish = Replay(stages.decode), Replay(stages.network), Replay(stages.finish)
         self._one_at_a_time = threading.Lock()  # replays share their buffers
@@ -144,9 +146,5 @@ class DepthPipeline:
         else:
             low, high = -DEFAULT_SHIFT_PX / reach, DEFAULT_SHIFT_PX / reach
         low, high = low + curvature.low, high + curvature.high
-        if max(-low, high) * reach > MAX_SHIFT_PX:
-            raise SynLFError(
-                f"searching disparities from {low:.1f} to {high:.1f} px is beyond this camera's limit of "
-                f"±{MAX_SHIFT_PX / reach:.0f} px. Raise depth.min_m, and check depth.alpha and depth.beta."
-            )
+        check_search(low, high, reach)
         return low, high

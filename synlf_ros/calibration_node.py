@@ -1,5 +1,6 @@
 """Publishes a calibration file, and again whenever it changes for another valid one."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from synlf_core.calibration import Calibration, calibration_digest, load_calibration
+from synlf_core.calibration.document import refusing
 from synlf_core.errors import SynLFError
 from synlf_core.messages import calibration_fields, require_metric
 from synlf_ros.conversion import to_message, to_transform
@@ -74,7 +76,8 @@ class CalibrationNode(Node):
         if watch is None:
             raise SynLFError(NO_FILE)
         source = str(watch.path)
-        calibration = require_metric(load_calibration(watch.path), source)
+        with refusing(source):
+            calibration = require_metric(load_calibration(watch.path), source)
         if watch.moved_on():
             raise SynLFError(f"{source}: changed while it was being read. Try again once it is written.")
         in_force = {"calibration_source": source, "calibration_digest": calibration_digest(calibration)}
@@ -105,7 +108,8 @@ class CalibrationNode(Node):
 
 
 def _watch(file_name: str) -> FileWatch | None:
-    return FileWatch(Path(file_name).expanduser().absolute()) if file_name else None
+    """Path.expanduser would raise on an unknown user."""
+    return FileWatch(Path(os.path.expanduser(file_name)).absolute()) if file_name else None  # noqa: PTH111
 
 
 create = CalibrationNode

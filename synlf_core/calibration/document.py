@@ -2,19 +2,36 @@
 
 import difflib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, events
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from synlf_core.calibration.model import Calibration, EncodedImage, Section
-from synlf_core.errors import SynLFError
+from synlf_core.errors import SynLFError, is_out_of_memory
 
 FORMAT_VERSION = 1
 MAX_TEXT_BYTES = 65536
+MAX_NESTING = 8
+MAX_ALIASES = 16  # aliases of aliases multiply
 IMAGE_KEYS = ("white_image", "dark_image")
+
+
+@contextmanager
+def refusing(source: str) -> Iterator[None]:
+    """Whatever a calibration holds, only a SynLFError comes out, in text that a log and a ROS message can carry."""
+    try:
+        yield
+    except Exception as error:  # the decoders of images and paths raise many kinds
+        text = str(error)
+        if is_out_of_memory(error):
+            text = f"{source}: there is too little memory to load it. Close other programs."
+        elif not isinstance(error, SynLFError):
+            text = f"{source}: cannot be read ({error!r:.200}). Check its path and its images, or make it again."
+        raise SynLFError("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)) from None
 
 
 def parse_document(text: str | bytes, source: str) -> CommentedMap:
@@ -22,11 +39,12 @@ def parse_document(text: str | bytes, source: str) -> CommentedMap:
     if len(text) > MAX_TEXT_BYTES:
         raise SynLFError(f"{source}: larger than a calibration's limit of 64 KiB. Give the calibration's YAML file.")
     try:
+        _check_complexity(text)
         document = YAML().load(text)
-    except (YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:  # odd tags, escapes and directives raise anything from AssertionError to KeyError
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error).partition("\n")[0]
-        raise SynLFError(f"{source}: not valid YAML ({cause}). Correct it, and save it as UTF-8.") from None
+        raise SynLFError(f"{source}: not valid YAML ({cause:.200}). Correct it, and save it as UTF-8.") from None
     if not isinstance(document, CommentedMap) or "format_version" not in document or len(document) < 2:
         raise SynLFError(
             f"{source}: empty, half-written or not a calibration: it needs `format_version: {FORMAT_VERSION}` and "
@@ -34,13 +52,23 @@ def parse_document(text: str | bytes, source: str) -> CommentedMap:
         )
     if document["format_version"] not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise SynLFError(
-            f"{source}: format_version is {document['format_version']!r}, but this release reads only "
+            f"{source}: format_version is {document['format_version']!r:.40}, but this release reads only "
             f"{FORMAT_VERSION}. Correct it, or upgrade SynLF."
         )
     for key in IMAGE_KEYS:
-        if not isinstance(document.get(key), str | None):
+        if not isinstance(name := document.get(key), str | None) or "\0" in (name or ""):
             raise SynLFError(f"{source}: {key} is not a file name. Name an image beside the calibration.")
     return document
+
+
+def _check_complexity(text: str | bytes) -> None:
+    """Before loading, which a few lines of nested aliases could keep busy for ever."""
+    nesting = aliases = 0
+    for event in YAML().parse(text):
+        nesting += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
+        aliases += isinstance(event, events.AliasEvent)
+        if nesting > MAX_NESTING or aliases > MAX_ALIASES:
+            raise ValueError(f"beyond the limit of {MAX_NESTING} levels or of {MAX_ALIASES} aliases")
 
 
 def from_document(document: CommentedMap, images: Mapping[str, EncodedImage | None], source: str) -> Calibration:

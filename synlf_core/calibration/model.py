@@ -16,13 +16,20 @@ from synlf_core.io.images import MAX_PIXELS, decode_image, encode_image
 BayerPattern = Literal["rggb", "bggr", "gbrg", "grbg"]
 """The colours of the top left 2x2 pixels, row by row, as in ROS."""
 
-Polynomial = Annotated[tuple[float, ...], Field(max_length=45)]
+Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+"""Far beyond any camera's, yet too small to overflow float32 arithmetic."""
+
+Polynomial = Annotated[tuple[Number, ...], Field(max_length=45)]
 """Coefficients of 1, x, y, x², xy, y², x³, ..., where x and y run from -1 to 1 between the image's edges."""
 
 MAX_MOUNT_M = 20
+MAX_SENSOR_SIDE_PX = 65535
+MAX_DISTORTION_SHARE = 0.25  # of the sensor's longer side
+MAX_CURVATURE_PX = 1000
 
 Positive = Annotated[float, Field(gt=0)]
-FrameName = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]
+FocalLength = Annotated[float, Field(ge=1e-9, le=1e9)]
+FrameName = Annotated[str, Field(pattern=r"^[^/\s\x00][^\s\x00]*$")]
 AnySection = TypeVar("AnySection", bound="Section")
 
 
@@ -42,8 +49,8 @@ class Section(BaseModel):
 
 
 class Sensor(Section):
-    width_px: int = Field(ge=32)
-    height_px: int = Field(ge=32)
+    width_px: int = Field(ge=32, le=MAX_SENSOR_SIDE_PX)
+    height_px: int = Field(ge=32, le=MAX_SENSOR_SIDE_PX)
     bayer: BayerPattern | None = None
     black_level: float = Field(default=0.0, ge=0)
     """What a pixel reads in the dark. A dark image takes its place."""
@@ -63,10 +70,10 @@ class Grid(Section):
     """Where the micro-images' centres are. The views are upright on the sensor, with pixels one pitch wide."""
 
     layout: Literal["rect", "hex"]
-    pitch_px: float = Field(ge=4, le=64)
+    pitch_px: float = Field(ge=4, le=128)
     rotation_deg: float = Field(ge=-180, le=180)
     """Of a row of lenslets, from the x axis towards y."""
-    origin_px: tuple[float, float] | None = None
+    origin_px: tuple[Number, Number] | None = None
     """Any one centre, before distortion. Decoding needs it."""
     distortion_x_px: Polynomial = ()
     distortion_y_px: Polynomial = ()
@@ -80,8 +87,8 @@ class Grid(Section):
 class Depth(Section):
     """disparity - field curvature = alpha / Z + beta, searched between min_m and max_m."""
 
-    alpha: Positive
-    beta: float
+    alpha: float = Field(gt=0, le=1e9)
+    beta: Number
     min_m: Positive
     max_m: Positive
     field_curvature_px: Polynomial = ()
@@ -90,17 +97,19 @@ class Depth(Section):
     def _check(self) -> "Depth":
         if self.min_m >= self.max_m:
             raise ValueError("min_m must be less than max_m")
+        if sum(map(abs, self.field_curvature_px)) > MAX_CURVATURE_PX:
+            raise ValueError(f"the terms of field_curvature_px add up to more than the limit of {MAX_CURVATURE_PX} px")
         return self
 
 
 class Camera(Section):
     """The pinhole of the rectified views, and the lens distortion that decoding takes out of them."""
 
-    fx: Positive
-    fy: Positive
-    cx: float
-    cy: float
-    distortion: tuple[float, float, float, float, float] | None = None
+    fx: FocalLength
+    fy: FocalLength
+    cx: Number
+    cy: Number
+    distortion: tuple[Number, Number, Number, Number, Number] | None = None
     """OpenCV's k1, k2, p1, p2, k3."""
     rectified_zoom: float = Field(default=1.0, ge=0.5, le=2)
     """fx and fy over the lens's own focal lengths. Above 1 it crops the blank edges that rectifying would leave."""
@@ -179,7 +188,18 @@ class Calibration(Section):
         return EncodedImage(encode_image(image)) if isinstance(image, np.ndarray) else image
 
     @model_validator(mode="after")
-    def _check(self) -> "Calibration":
+    def _check_distortion(self) -> "Calibration":
+        if self.sensor and self.grid:
+            limit_px = MAX_DISTORTION_SHARE * max(self.sensor.width_px, self.sensor.height_px)
+            for key in ("distortion_x_px", "distortion_y_px"):
+                if sum(map(abs, getattr(self.grid, key))) > limit_px:
+                    raise ValueError(
+                        f"the terms of grid.{key} add up to more than this sensor's limit of {limit_px:g} px"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _check_images(self) -> "Calibration":
         for key, image in (("white_image", self.white), ("dark_image", self.dark)):
             if image is None:
                 continue

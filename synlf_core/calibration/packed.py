@@ -3,7 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
-from synlf_core.calibration.document import IMAGE_KEYS, from_document, parse_document, to_text
+from synlf_core.calibration.document import IMAGE_KEYS, from_document, parse_document, refusing, to_text
 from synlf_core.calibration.model import Calibration, EncodedImage
 
 
@@ -25,7 +25,8 @@ def unpack_calibration(
     """The images may be any buffer of bytes. `source` stands for the message in errors."""
     buffers = dict(zip(IMAGE_KEYS, (white_image, dark_image), strict=True))
     images = {key: EncodedImage(bytes(data), key) for key, data in buffers.items() if len(data)}
-    return from_document(parse_document(yaml, source), images, source)
+    with refusing(source):
+        return from_document(parse_document(yaml, source), images, source)
 
 
 def calibration_digest(calibration: Calibration) -> str:

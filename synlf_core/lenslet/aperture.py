@@ -1,10 +1,12 @@
 """Which views are worth taking from a micro-image."""
 
+from itertools import product
+
 import numpy as np
 from scipy import ndimage
 
+from synlf_core.calibration import Calibration
 from synlf_core.lenslet.lattice import Lattice
-from synlf_core.lightfield import Offset, square_offsets
 
 MAX_VIEWS_ACROSS = 15
 # A dimmer view is cut by the aperture's edge, so its light comes from nearer the centre than its place says.
@@ -18,10 +20,10 @@ def smoothing_passes(view_step_px: float, mosaic: bool) -> int:
 
 def usable_offsets(
     lattice: Lattice, centres_px: np.ndarray, white: np.ndarray | None, black: np.ndarray | float
-) -> tuple[Offset, ...]:
+) -> tuple[tuple[int, int], ...]:
     """The views, row-major, that are bright and clear of the next micro-image, as are their mirror images."""
     grid = lattice.grid
-    offsets = np.array(square_offsets(MAX_VIEWS_ACROSS))
+    offsets = np.array([(u, v) for v, u in _square(MAX_VIEWS_ACROSS)])
     places_px = offsets * grid.view_step_px
     if grid.layout == "hex":
         reach_px = np.hypot(*places_px.T)
@@ -40,6 +42,17 @@ def usable_offsets(
     return tuple((u, v) for u, v in offsets[(square & square.T).ravel()].tolist())
 
 
-def largest_square(offsets: tuple[Offset, ...]) -> int:
+def offsets_of(calibration: Calibration) -> tuple[tuple[int, int], ...]:
+    """The usable views of a calibration's decoder."""
+    lattice = Lattice.of(calibration)
+    black = lattice.sensor.black_level if calibration.dark is None else calibration.dark
+    return usable_offsets(lattice, lattice.centres(), calibration.white, black)
+
+
+def largest_square(offsets: tuple[tuple[int, int], ...]) -> int:
     """The side of the largest square of views among `usable_offsets`."""
-    return max((side for side in range(1, MAX_VIEWS_ACROSS + 1, 2) if {*square_offsets(side)} <= {*offsets}), default=1)
+    return max((side for side in range(1, MAX_VIEWS_ACROSS + 1, 2) if {*_square(side)} <= {*offsets}), default=1)
+
+
+def _square(side: int) -> list[tuple[int, ...]]:
+    return list(product(range(-(side // 2), side // 2 + 1), repeat=2))

@@ -16,8 +16,10 @@ from synlf_core.io.images import grey_if_colourless
 from synlf_core.lenslet import radiometry
 from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
+from synlf_core.lenslet.levels import check_levels
 from synlf_core.lenslet.resampling import lens_of, resampling_table
 from synlf_core.lenslet.sampling import sample, sample_mosaic
+from synlf_core.lenslet.usable import decoding_part
 from synlf_core.lightfield import CENTRE, LightField, Offset
 
 # On the CPU a frame is worked in pieces that stay in the cache. A GPU takes it whole.
@@ -46,7 +48,7 @@ class LensletDecoder:
         grid, sensor = lattice.grid, lattice.sensor
         self.device = torch.device(device)
         self.size = lattice.view_size
-        self._grid, self._sensor, self._basis = grid, sensor, _basis_of(calibration)
+        self._grid, self._sensor, self._basis = grid, sensor, decoding_part(calibration)
 
         white, dark = calibration.white, calibration.dark
         black = sensor.black_level if dark is None else dark
@@ -68,7 +70,7 @@ class LensletDecoder:
 
     def suits(self, calibration: Calibration) -> bool:
         """Whether a decoder made for `calibration` would be the same as this one."""
-        return _basis_of(calibration) == self._basis
+        return decoding_part(calibration) == self._basis
 
     def decode(
         self, raw: np.ndarray | Tensor, offsets: Sequence[Offset], colour: bool = False, bayer: str | None = None
@@ -122,11 +124,7 @@ class LensletDecoder:
             raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
         if isinstance(raw, Tensor):
             return raw
-        if 255 < sensor.white_level < (peak := int(raw[::37, ::37].max())):
-            raise SynLFError(
-                f"The frame's values reach {peak}, but the calibration's sensor.white_level is {sensor.white_level}. "
-                "Keep the camera's pixel format as it was, or run `synlf calibrate grid` again with --bits."
-            )
+        check_levels(raw, sensor, self._black_level)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a message's buffer is read-only, and we only read it
             return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
@@ -206,8 +204,3 @@ class LensletDecoder:
             strips.append(_Strip(slice(top, (number + 1) * rows + margin), slice(first, first + count)))
             first += count
         return strips, np.argsort(band, kind="stable")
-
-
-def _basis_of(calibration: Calibration) -> Calibration:
-    """The parts of a calibration that decoding reads."""
-    return calibration.model_copy(update={"depth": None, "mount": None, "camera": lens_of(calibration.camera)})

@@ -12,6 +12,8 @@ from synlf_core.calibration import Calibration, Grid, Sensor
 from synlf_core.calibration.surfaces import evaluate
 from synlf_core.errors import SynLFError
 
+MAX_COVERING_LENSLETS = 25_000_000
+
 
 @dataclass(frozen=True)
 class Lattice:
@@ -51,7 +53,12 @@ class Lattice:
         """A block (j, i, 2) of consecutive lenslets that reaches beyond the sensor on every side."""
         corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * (self.sensor.width_px, self.sensor.height_px)
         reached = self.from_sensor(corners.astype(float))
-        spans = (np.arange(math.floor(axis.min()) - 2, math.ceil(axis.max()) + 3) for axis in reached.T)
+        spans = [np.arange(math.floor(axis.min()) - 2, math.ceil(axis.max()) + 3) for axis in reached.T]
+        if math.prod(map(len, spans)) > MAX_COVERING_LENSLETS:
+            raise SynLFError(
+                f"Covering the sensor takes more than the limit of {MAX_COVERING_LENSLETS // 10**6} million lenslets. "
+                "Check the sensor's size, grid.pitch_px and grid.rotation_deg."
+            )
         return np.stack(np.meshgrid(*spans), axis=-1)
 
     def is_whole(self, centres_px: np.ndarray) -> np.ndarray:

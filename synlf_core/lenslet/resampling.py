@@ -31,6 +31,14 @@ def overshoot_px(pixels: np.ndarray) -> float:
     return float(max(-pixels.min(), (pixels - (pixels.shape[1] - 1, pixels.shape[0] - 1)).max()))
 
 
+def check_rectifiable(camera: Camera | None, size: tuple[int, int]) -> None:
+    if camera and not overshoot_px(unrectified_pixels(camera, size)) <= 1:  # NaN too
+        raise SynLFError(
+            "The calibration's camera.distortion leaves the edges of the views blank. Raise camera.rectified_zoom, "
+            "or run `synlf calibrate board`."
+        )
+
+
 def resampling_table(lattice: Lattice, camera: Camera | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The lenslets' centres (lenslet, 2), then for each (pixel, tap) a lenslet's number and its weight."""
     grid, sensor = lattice.grid, lattice.sensor
@@ -44,12 +52,8 @@ def resampling_table(lattice: Lattice, camera: Camera | None) -> tuple[np.ndarra
     nearest = ndimage.distance_transform_edt(~whole, return_distances=False, return_indices=True)
     numbers = (np.cumsum(whole, dtype=np.int32) - 1).reshape(whole.shape)[tuple(nearest)]
 
+    check_rectifiable(camera, (rows, columns))
     pixels = unrectified_pixels(camera, (rows, columns))
-    if overshoot_px(pixels) > 1:
-        raise SynLFError(
-            "The calibration's camera.distortion leaves the edges of the views blank. Raise camera.rectified_zoom, "
-            "or run `synlf calibrate board`."
-        )
     from_centre_px = (pixels.reshape(-1, 2) - ((columns - 1) / 2, (rows - 1) / 2)) * grid.pitch_px
     place = lattice.from_sensor(from_centre_px + np.array([sensor.width_px - 1, sensor.height_px - 1]) / 2)
     cell, fraction = np.divmod((place - block[0, 0]).clip(0, np.array(whole.shape[::-1]) - 1.001), 1)

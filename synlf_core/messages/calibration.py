@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from synlf_core.calibration import Calibration, pack_calibration, unpack_calibration
-from synlf_core.errors import SynLFError
+from synlf_core.errors import SynLFError, naming
+from synlf_core.lenslet.usable import check_usable
 from synlf_core.messages.fields import Fields
 
 DEFINITIONS = {
@@ -32,7 +33,7 @@ def read_calibration(message: Any) -> Calibration:
 
 
 def require_metric(calibration: Calibration, source: str) -> Calibration:
-    """The calibration, if it has all that turning a raw frame into depth and points takes."""
+    """The calibration, if a pipeline will turn raw frames into depth and points with it."""
     missing = [key for key in ("sensor", "grid", "depth", "camera") if getattr(calibration, key) is None]
     if calibration.grid and calibration.grid.origin_px is None:
         missing.append("grid.origin_px")
@@ -41,4 +42,6 @@ def require_metric(calibration: Calibration, source: str) -> Calibration:
             f"{source}: gives no metric depth without {' and '.join(missing)}. Complete it with "
             "`synlf calibrate grid`, then `synlf calibrate board` or `synlf calibrate depth`."
         )
+    with naming(source):
+        check_usable(calibration)
     return calibration

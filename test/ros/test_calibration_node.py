@@ -76,11 +76,14 @@ def test_a_swapped_folder_link_is_followed(probe, tmp_path):
 def test_a_bad_file_leaves_the_last_good_calibration_in_force(probe, calibration_file):
     start(probe, calibration_file)
     text, white_file = calibration_file.read_text(), calibration_files(calibration_file)[1]
-    white = white_file.read_bytes()
+    white, too_near = white_file.read_bytes(), FIRST.replace(depth=FIRST.depth.replace(min_m=0.01))
     damages = {
         "not valid YAML": lambda: calibration_file.write_text(text + "\n: ["),
         "half-written": lambda: calibration_file.write_text(text[: text.index("white_image")]),
         "alhpa": lambda: calibration_file.write_text(text.replace("alpha", "alhpa")),
+        "is not a file name": lambda: calibration_file.write_text(text.replace(white_file.name, '"a\\0"')),
+        "Raise depth.min_m": lambda: save_calibration(too_near, calibration_file),
+        "\\ud800": lambda: calibration_file.write_text(text.replace(white_file.name, '"\\ud800"')),
         "no metric depth": lambda: save_calibration(FIRST.replace(depth=None), calibration_file),
         "camera.yaml: No such file": calibration_file.unlink,
         "not a complete": lambda: (white_file.write_bytes(white[: len(white) // 2]), calibration_file.write_text(text)),

@@ -121,13 +121,13 @@ def test_saving_keeps_comments_and_unchanged_images(file):
 
 
 numbers, positives = st.floats(-1e6, 1e6), st.floats(1e-9, 1e6)
-polynomials = st.lists(numbers, max_size=21).map(tuple)
+polynomials = st.lists(st.floats(-0.39, 0.39), max_size=21).map(tuple)  # all that a sensor of 33 px allows
 frames = st.sampled_from(["yes", "null", "1e3", "007", "a:b", "#x", "bras/é"]) | st.from_regex(
     r"[a-z][!-~]{0,9}", fullmatch=True
 )
 grids = st.builds(
     Grid,
-    pitch_px=st.floats(4, 64),
+    pitch_px=st.floats(4, 128),
     rotation_deg=st.floats(-180, 180),
     origin_px=st.none() | st.tuples(numbers, numbers),
     distortion_x_px=polynomials,

@@ -147,10 +147,24 @@ def test_a_frame_that_does_not_fit_is_refused():
         (np.dstack([raw, raw, raw // 2]), None, "is RGB, but the calibration is for a rggb mosaic"),
         (raw, "grbg", "is grbg, but"),
         (raw / 4095, None, "pixels are float64"),
-        (raw << 4, None, "white_level is 4095"),
+        (raw << 4, None, "white_level is 4095. Its driver shifts them to the top of 16 bits"),
+        (raw * 3, None, "with --bits of 14"),
     ):
         with pytest.raises(SynLFError, match=message):
             lenslets.decode(frame, [CENTRE], bayer=bayer)
+
+
+@pytest.mark.parametrize("sensor", [Sensor(), Sensor(bits=16), Sensor(bits=12, black_level=240)])
+def test_8_bit_values_in_16_bit_pixels_are_refused(sensor):
+    with pytest.raises(SynLFError, match="If they are 8-bit values"):
+        decoder_of(camera_with(sensor)).checked(capture_wall(camera_with(), 0.6).astype(np.uint16))
+
+
+@pytest.mark.parametrize(("bits", "black_level", "level"), [(16, 0, 0), (16, 100, 100), (12, 0, 120), (12, 64, 64)])
+def test_a_capped_lens_or_a_dim_scene_is_still_a_frame(bits, black_level, level):
+    camera = camera_with(Sensor(bits=bits, black_level=black_level))
+    raw = np.random.default_rng(0).normal(level, 20, camera.white().shape).clip(0).astype(np.uint16)
+    assert decoder_of(camera).exposure(raw).max() < 0.05
 
 
 def test_a_mosaic_saved_as_rgb_is_still_a_mosaic():

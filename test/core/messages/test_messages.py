@@ -149,6 +149,9 @@ def test_a_calibration_survives_its_message(alpha, beta, with_dark):
 
 
 def test_a_calibration_that_gives_no_metres_is_refused_by_name():
-    assert require_metric(METRIC, "camera.yaml") is METRIC
+    whole = METRIC.replace(sensor=METRIC.sensor.replace(width_px=480, height_px=320))
+    assert require_metric(whole, "camera.yaml") is whole
+    with pytest.raises(SynLFError, match=r"camera\.yaml.*Raise depth\.min_m"):
+        require_metric(whole.replace(depth=whole.depth.replace(min_m=0.01)), "camera.yaml")
     with pytest.raises(SynLFError, match=r"camera\.yaml.*depth and camera"):
         require_metric(METRIC.replace(depth=None, camera=None), "camera.yaml")

@@ -50,12 +50,17 @@ def add_range(parser: argparse.ArgumentParser) -> None:
 
 
 def with_range(calibration: "Calibration", args: argparse.Namespace) -> "Calibration":
-    if not args.range:
-        return calibration
-    if args.range[0] == args.range[1]:
-        raise SynLFError("--range is empty. Give the nearest and the farthest distance, in metres.")
+    """Refuses a range, given or not, that the pipeline could not search."""
+    from synlf_core.lenslet.usable import check_usable
+
     assert calibration.depth
-    return calibration.replace(depth=calibration.depth.replace(min_m=min(args.range), max_m=max(args.range)))
+    if args.range:
+        if args.range[0] == args.range[1]:
+            raise SynLFError("--range is empty. Give the nearest and the farthest distance, in metres.")
+        calibration = calibration.replace(depth=calibration.depth.replace(min_m=min(args.range), max_m=max(args.range)))
+    with naming(args.calibration):
+        check_usable(calibration, "Give a narrower --range, in metres.")
+    return calibration
 
 
 def columns_x_rows(text: str) -> tuple[int, int]:

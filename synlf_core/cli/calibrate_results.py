@@ -1,23 +1,49 @@
 """Saving and reporting what steps of `synlf calibrate` found."""
 
 import argparse
+import io
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from synlf_core.cli.calibrate_options import with_range
-from synlf_core.io.atomic import write_bytes
+from synlf_core.io.interruption import stop_requests
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from synlf_core.calibration import Calibration
     from synlf_core.fitting.depth_model import DepthFit
 
 
-def picture_beside(calibration_file: Path, name: str) -> Path:
-    return calibration_file.with_name(f"{calibration_file.stem}.{name}.png")
+SIGNATURE = "synlf calibrate"
+"""In the metadata of the pictures that the steps write, which are the only ones that they replace."""
+
+
+def save_with_picture(calibration: "Calibration", file: Path, name: str, picture: "np.ndarray") -> Path:
+    """Writes both or neither, and returns the picture's path."""
+    from PIL import Image, PngImagePlugin
+
+    from synlf_core.calibration.files import free_name, save_calibration
+
+    def is_signed(path: Path) -> bool:
+        with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path) as image:
+            return image.info.get("Software") == SIGNATURE
+        return False
+
+    metadata, png = PngImagePlugin.PngInfo(), io.BytesIO()
+    metadata.add_text("Software", SIGNATURE)
+    Image.fromarray(picture).save(png, "PNG", pnginfo=metadata, compress_level=1)
+    path = free_name(file.expanduser().with_name(f"{file.stem}.{name}.png"), is_signed)
+    with stop_requests() as stop:
+        save_calibration(calibration, file, {path: png.getvalue()})
+    if stop.is_set():
+        raise KeyboardInterrupt
+    return path
 
 
 def print_skipped(skipped: Mapping[Path, str]) -> None:
@@ -38,12 +64,10 @@ def print_model(calibration: "Calibration") -> None:
 
 
 def save_depth_fit(fit: "DepthFit", args: argparse.Namespace) -> None:
-    from synlf_core.calibration import save_calibration
     from synlf_core.fitting.pictures import error_plot
 
     fit = replace(fit, calibration=with_range(fit.calibration, args))
-    write_bytes(plot := picture_beside(args.calibration, "error"), error_plot(fit))
-    save_calibration(fit.calibration, args.calibration)
+    plot = save_with_picture(fit.calibration, args.calibration, "error", error_plot(fit))
 
     print_model(fit.calibration)
     print("Error on each capture when it is left out of the fit:")

@@ -5,14 +5,17 @@ A white image then allows a second fit, to each spot's centroid.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from pydantic import ValidationError
 
-from synlf_core.calibration import Grid, Sensor
+from synlf_core.calibration import Calibration, Grid, Sensor
 from synlf_core.calibration.surfaces import design_matrix, term_count
 from synlf_core.errors import SynLFError
+from synlf_core.fitting.micro_images import share_on_spots
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.fitting.spectrum import NO_GRID, find_lattice
 from synlf_core.lenslet.lattice import Lattice
@@ -21,6 +24,9 @@ MIN_LENSLETS_ACROSS = 12
 MAX_DEGREE = 5
 MAX_RESIDUAL_PITCHES = 0.07
 MAX_SPOTS = 15000
+MAX_SPOT_PIXELS = 40_000_000
+MIN_SHARE_ON_SPOTS = 0.8  # a harmonic of the true grid has half at most, and half of the rest by noise
+FINE_PITCH_PX, COARSE_PITCH_PX = 45, 110
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,28 @@ class GridFit:
 
 
 def fit_grid(light: np.ndarray, sensor: Sensor, is_white: bool) -> GridFit:
-    """`light` is a grey float32 frame with black at 0 and no mosaic."""
+    """`light` is a grey float32 frame with black at 0 and no mosaic. Only a grid that it bears out is returned."""
+    # Fine grids first, because a scene's own patterns can be the strongest at coarse pitches.
+    with suppress(SynLFError, ValidationError):
+        return _verified_fit(light, sensor, is_white, FINE_PITCH_PX)
+    try:
+        return _verified_fit(light, sensor, is_white, COARSE_PITCH_PX)
+    except ValidationError:
+        raise SynLFError(NO_GRID) from None
+
+
+def _verified_fit(light: np.ndarray, sensor: Sensor, is_white: bool, max_pitch_px: float) -> GridFit:
+    fit = _fit(light, sensor, is_white, max_pitch_px)
+    lattice = Lattice.of(Calibration(sensor=sensor, grid=fit.grid))
+    is_regular = fit.residual_px < MAX_RESIDUAL_PITCHES * fit.grid.pitch_px
+    if not is_regular or share_on_spots(light, lattice) < MIN_SHARE_ON_SPOTS:
+        raise SynLFError(NO_GRID)
+    return fit
+
+
+def _fit(light: np.ndarray, sensor: Sensor, is_white: bool, max_pitch_px: float) -> GridFit:
     image = np.sqrt(light.clip(min=0))  # so that highlights do not outvote the rest
-    layout, frequencies = find_lattice(image)
+    layout, frequencies = find_lattice(image, max_pitch_px)
     if min(image.shape) * np.linalg.norm(frequencies[0]) < MIN_LENSLETS_ACROSS:
         raise SynLFError(f"the image is under {MIN_LENSLETS_ACROSS} lenslets across. Give the whole raw frame.")
     # A hexagonal lattice has a third wave as strong as those of i and j: that of i + j.
@@ -56,8 +81,6 @@ def fit_grid(light: np.ndarray, sensor: Sensor, is_white: bool) -> GridFit:
     fit = _grid_through(indices, places_px, weights, layout, sensor, MAX_DEGREE if is_white else 1)
     if is_white:
         fit = _grid_through(*_spot_centroids(light, Lattice(fit.grid, sensor)), layout, sensor, MAX_DEGREE)
-    if not fit.residual_px < MAX_RESIDUAL_PITCHES * fit.grid.pitch_px:
-        raise SynLFError(NO_GRID)
     return fit
 
 
@@ -102,7 +125,8 @@ def _spot_centroids(light: np.ndarray, lattice: Lattice) -> tuple[np.ndarray, np
     centres_px = lattice.to_sensor(indices)
     reach = math.ceil(1.15 * radius_px + 1)
     inside = ((centres_px >= reach) & (centres_px <= np.array(light.shape[::-1]) - 1 - reach)).all(axis=1)
-    indices, centres_px = indices[inside][:MAX_SPOTS], centres_px[inside][:MAX_SPOTS]
+    most = min(MAX_SPOTS, MAX_SPOT_PIXELS // (2 * reach + 1) ** 2)
+    indices, centres_px = indices[inside][:most], centres_px[inside][:most]
 
     near, anchors = np.arange(-reach, reach + 1), centres_px.round().astype(int)
     patches = light[anchors[:, 1, None, None] + near[:, None], anchors[:, 0, None, None] + near].clip(min=0)

@@ -1,7 +1,8 @@
 """The main lens's focal length, axis and distortion, from board corners in unrectified views."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.fitting.board import Corners
 from synlf_core.lenslet.resampling import camera_matrix, overshoot_px, unrectified_pixels
 
-MIN_TILT_DEG = 15
+PROBE_SHARE = 0.03
 MAX_FOCAL_UNCERTAINTY = 0.005
 MAX_CORNER_RESIDUAL_PX = 0.5
 QUADRANTS = ("top left", "top right", "bottom left", "bottom right")
@@ -91,15 +92,14 @@ def fit_lens(found: Mapping[Path, Corners], size: tuple[int, int]) -> Lens:
             f"The corners miss the fitted lens by {lens.residual_px:.1f} px, most of all in {worst}. Use a stiff, flat "
             "board, hold it still, and leave that capture out."
         )
-    tilts_deg = np.degrees(np.arccos([min(abs(lens.board_pose(corners)[2, 2]), 1) for corners in captures]))
-    if np.count_nonzero(tilts_deg > MIN_TILT_DEG) < 3:
-        raise SynLFError(f"The board is hardly ever tilted, which leaves the focal length open. {ADD_TILTED}")
-    if not lens.focal_uncertainty < MAX_FOCAL_UNCERTAINTY:
+    uncertainty = max(lens.focal_uncertainty, _probed_uncertainty(lens, captures, size))
+    if not uncertainty < MAX_FOCAL_UNCERTAINTY:
+        told = f"only to {uncertainty:.1%}" if uncertainty < PROBE_SHARE else "hardly at all"
         raise SynLFError(
-            f"The captures tell the focal length, and so every depth, only to {lens.focal_uncertainty:.1%}, and "
+            f"The captures tell the focal length, and so every depth, {told}, and "
             f"{MAX_FOCAL_UNCERTAINTY:.1%} is needed. {ADD_TILTED} Let it fill the view."
         )
-    return lens
+    return replace(lens, focal_uncertainty=uncertainty)
 
 
 def refit_lens(lens: Lens, captures: Sequence[Corners], size: tuple[int, int]) -> Lens:
@@ -107,12 +107,30 @@ def refit_lens(lens: Lens, captures: Sequence[Corners], size: tuple[int, int]) -
     return _calibrate(captures, size, lens.flags)[0]
 
 
-def _calibrate(captures: Sequence[Corners], size: tuple[int, int], flags: int) -> tuple[Lens, np.ndarray]:
+def _probed_uncertainty(lens: Lens, captures: Sequence[Corners], size: tuple[int, int]) -> float:
+    """The focal length's, from how much worse the corners fit when it is held a little shorter, or longer.
+
+    OpenCV's own figure is 0 just where the captures leave the focal length open, as untilted boards do.
+    """
+    held = lens.flags | cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_FIX_FOCAL_LENGTH
+    residual_px = min(
+        _calibrate(captures, size, held, replace(lens, matrix=lens.matrix @ np.diag([zoom, zoom, 1])))[0].residual_px
+        for zoom in (1 - PROBE_SHARE, 1 + PROBE_SHARE)
+    )
+    freedom = sum(each.in_view_px.size - 6 for each in captures)
+    chi_squared = freedom * ((residual_px / lens.residual_px) ** 2 - 1)
+    return PROBE_SHARE / math.sqrt(chi_squared) if chi_squared > 0 else math.inf
+
+
+def _calibrate(
+    captures: Sequence[Corners], size: tuple[int, int], flags: int, start: Lens | None = None
+) -> tuple[Lens, np.ndarray]:
     on_board, in_view = [each.on_board_m for each in captures], [each.in_view_px for each in captures]
+    matrix, distortion = (start.matrix.copy(), start.distortion.copy()) if start else (np.eye(3), np.zeros(5))
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-10)
     try:
         residual_px, matrix, distortion, _, _, deviations, _, _ = cv2.calibrateCameraExtended(
-            on_board, in_view, size[::-1], np.eye(3), np.zeros(5), flags=flags, criteria=until
+            on_board, in_view, size[::-1], matrix, distortion, flags=flags, criteria=until
         )
     except cv2.error:
         raise SynLFError(f"The captures do not determine the lens. {ADD_TILTED}") from None

@@ -6,30 +6,29 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from synlf_core.calibration import BayerPattern
 from synlf_core.calibration.surfaces import design_matrix, term_count
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.lenslet.lattice import Lattice
 
 PROFILE_BINS = 64
 STRIP_ROWS = 64
-MIN_MOSAIC_CONTRAST = 0.025
+MIN_SPOT_CONTRAST = 0.03
 
 
-def mosaic_pattern(image: np.ndarray, centres_px: np.ndarray) -> BayerPattern | None:
-    """A pattern with green in the right places if the image is a Bayer mosaic. Red and blue cannot be told apart.
-
-    It looks for a chequer in the middle of the micro-images, where a mono camera's are smooth.
-    """
-    x, y = centres_px[: len(centres_px) // 64 * 64].round().astype(int).T
-    near = np.arange(-1, 2)
-    patches = image[y[:, None, None] + near[:, None], x[:, None, None] + near].astype(np.float32)
-    chequer = patches @ (1, -2, 1) @ (1, -2, 1) * (1 - 2 * ((x + y) % 2))
-    level = patches @ (1, 2, 1) @ (1, 2, 1)
-    contrast = chequer.reshape(-1, 64).sum(axis=1) / level.reshape(-1, 64).sum(axis=1).clip(min=1)
-    if np.percentile(np.abs(contrast), 75) < MIN_MOSAIC_CONTRAST:
-        return None
-    return "grbg" if np.median(contrast) > 0 else "rggb"
+def share_on_spots(light: np.ndarray, lattice: Lattice) -> float:
+    """The share of lit centres that are brighter than a gap beside them, for the direction where it is least."""
+    some_px = np.random.default_rng(0).permutation(lattice.centres())[:3000]
+    grid = lattice.grid
+    # The gaps are the corners of a lenslet's cell.
+    corners = 6 if grid.layout == "hex" else 4
+    turns = np.radians(grid.rotation_deg) + np.pi * (2 * np.arange(corners) + 1) / corners
+    to_gaps_px = grid.pitch_px / 2 / np.cos(np.pi / corners) * np.c_[np.cos(turns), np.sin(turns)]
+    x, y = (some_px + np.r_[[(0, 0)], to_gaps_px][:, None]).transpose(2, 0, 1)
+    levels = ndimage.map_coordinates(light, (y, x), order=1, mode="nearest")
+    # A centre is judged lit by its surroundings, or one that lies in a wide gap would not count.
+    around = cv2.blur(light, (2 * round(grid.pitch_px) + 1,) * 2)[y[0].astype(int), x[0].astype(int)]
+    lit = around >= 0.25 * np.percentile(around, 90)
+    return float((levels[0] - levels[1:] > MIN_SPOT_CONTRAST * around)[:, lit].mean(axis=1).min()) if lit.any() else 0.0
 
 
 def unevenness(light: np.ndarray, centres_px: np.ndarray, pitch_px: float) -> float:

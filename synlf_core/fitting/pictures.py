@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from synlf_core.fitting.depth_model import DepthFit
+from synlf_core.io.images import decode_image
 from synlf_core.lenslet.lattice import Lattice
 
 PANEL_PX = 400
@@ -29,8 +30,8 @@ def centres_picture(image: np.ndarray, lattice: Lattice) -> np.ndarray:
     return contact_sheet(np.array(panels), columns=3)
 
 
-def error_plot(fit: DepthFit) -> bytes:
-    """A PNG of the expected error over the working range, with the errors that it rests on."""
+def error_plot(fit: DepthFit) -> np.ndarray:
+    """RGB: the expected error over the working range, with the errors that it rests on."""
     from matplotlib.figure import Figure  # slow to import, and only this needs it
 
     assert fit.calibration.depth
@@ -44,7 +45,7 @@ def error_plot(fit: DepthFit) -> bytes:
     axes.set_ylim(bottom=0)
     axes.legend()
     figure.savefig(picture := io.BytesIO(), format="png")
-    return picture.getvalue()
+    return decode_image(picture.getvalue(), "the plot")
 
 
 def contact_sheet(images: np.ndarray, columns: int) -> np.ndarray:

@@ -7,21 +7,21 @@ from scipy import fft, ndimage
 
 from synlf_core.errors import SynLFError
 
-PITCH_RANGE_PX = (4.5, 45.0)
+MIN_PITCH_PX = 4.5
 CROP_PX = 2048
 MIN_PROMINENCE = 8  # over the spectrum's median nearby
 MIN_CONTRAST = 0.004  # of the mean; JPEG's blocks make a weaker grid than this
 
 NO_GRID = (
-    "no lenslet grid with a pitch of 5 to 40 px was found. Give an unscaled raw frame, well exposed, "
+    "no lenslet grid with a pitch of 5 to 100 px was found. Give an unscaled raw frame, well exposed, "
     "and stop the lens down if the micro-images overlap."
 )
 
 
-def find_lattice(image: np.ndarray) -> tuple[Literal["rect", "hex"], np.ndarray]:
+def find_lattice(image: np.ndarray, max_pitch_px: float) -> tuple[Literal["rect", "hex"], np.ndarray]:
     """The layout, and the frequencies (2, 2), in cycles per pixel along x and y, of the lattice's i and j."""
     top, left = (max(length - CROP_PX, 0) // 2 for length in image.shape)
-    peaks, heights = _peaks(image[top : top + CROP_PX, left : left + CROP_PX])
+    peaks, heights = _peaks(image[top : top + CROP_PX, left : left + CROP_PX], max_pitch_px)
     tolerance = 1 / min(*image.shape, CROP_PX) + 0.02 * np.abs(peaks)
 
     # The fundamental is the lowest peak that has its turned copies, and whose harmonics include the strongest.
@@ -39,7 +39,7 @@ def find_lattice(image: np.ndarray) -> tuple[Literal["rect", "hex"], np.ndarray]
     raise SynLFError(NO_GRID)
 
 
-def _peaks(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _peaks(crop: np.ndarray, max_pitch_px: float) -> tuple[np.ndarray, np.ndarray]:
     """Frequencies as x + iy, and their contrasts, strongest first."""
     window = np.outer(*(np.hanning(length).astype(np.float32) for length in crop.shape))
     total = float((crop * window).sum())
@@ -48,7 +48,7 @@ def _peaks(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     spectrum = fft.fftshift(np.abs(fft.fft2((crop - total / window.sum()) * window))) / total
     along_y, along_x = (fft.fftshift(fft.fftfreq(length)) for length in crop.shape)
     frequency = np.hypot(along_x, along_y[:, None])
-    in_band = (frequency > 1 / PITCH_RANGE_PX[1]) & (frequency < 1.16 / PITCH_RANGE_PX[0])
+    in_band = (frequency > 1 / max_pitch_px) & (frequency < 1.16 / MIN_PITCH_PX)
     rows, columns = np.nonzero(in_band & (spectrum > MIN_CONTRAST) & (spectrum == ndimage.maximum_filter(spectrum, 5)))
 
     peaks, heights = [], []

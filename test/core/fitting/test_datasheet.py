@@ -1,9 +1,9 @@
 """`synlf calibrate datasheet`"""
 
 import pytest
-from support.optics import Refused, calibrate_grid, model_error, synlf
+from support.optics import Refused, assert_step_refuses, calibrate_grid, model_error, synlf
 
-from synlf_core.calibration import load_calibration
+from synlf_core.calibration import Calibration, Grid, Sensor, load_calibration, save_calibration
 from synlf_core.simulation import Optics, SimulatedCamera
 
 CAMERA = SimulatedCamera(Optics(lenslets=(36, 48), sensor_width_m=0.0045, inverted=True))
@@ -27,6 +27,19 @@ def test_nominal_values_give_the_cameras_depth_and_never_overwrite_unasked(tmp_p
         calibrate(file, "--focus-m", "inf")
     calibrate(file, "--focus-m", "inf", "--replace")
     assert load_calibration(file).depth.beta == 0
+
+
+@pytest.mark.parametrize("focal_mm", [100, 200])
+def test_a_slow_array_of_long_lenslets(focal_mm, tmp_path):
+    array_mm = 1 / (1 / focal_mm - 1 / 1000)
+    grid = Grid(layout="rect", pitch_px=300 / 12.9 * (1 + 18.6 / array_mm), rotation_deg=0, origin_px=(0, 0))
+    save_calibration(Calibration(sensor=Sensor(width_px=640, height_px=512), grid=grid), file := tmp_path / "slow.yaml")
+    optics = ("--pixel-um", 12.9, "--lenslet-focal-um", 18600, "--focal-mm", focal_mm, "--focus-m", 1)
+    assert_step_refuses("datasheet", file, [*optics, "--range", 1e-5, 4], "narrower --range")
+    synlf("calibrate", "datasheet", "--calibration", file, *optics)
+    calibration, baseline_m = load_calibration(file), 12.9e-6 * array_mm / 18.6
+    assert calibration.camera.fx == pytest.approx(array_mm / 0.3, rel=1e-5)
+    assert calibration.depth.alpha == pytest.approx(array_mm / 0.3 * baseline_m, rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`synlf calibrate grid`, on simulated and on real captures."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,6 +9,8 @@ from support.optics import Refused, calibrate_grid, capture_wall, synlf
 from support.real_captures import LYTRO_SCENES, WHITES, centroid_misses_px, lytro_misses_px, needs_real_captures
 
 from synlf_core.calibration import load_calibration, save_calibration
+from synlf_core.errors import SynLFError
+from synlf_core.fitting import grid
 from synlf_core.fitting.lenslets import fit_lenslets
 from synlf_core.io.images import read_image, write_image
 from synlf_core.lenslet.lattice import Lattice
@@ -64,6 +67,45 @@ def check_random_white(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_any_grid_is_found_with_no_hints(seed):
     check_random_white(seed)
+
+
+def sharp_discs(pitch_px, layout, fill):
+    """A white image, and its discs' centres."""
+    i, j = np.mgrid[-12:20, -2:20].reshape(2, -1)
+    spots = 7 + 5j + pitch_px * np.exp(0.005j) * (i + j * np.exp(1j * np.pi / (3 if layout == "hex" else 2)))
+    centres_px, image = (
+        np.c_[spots.real, spots.imag],
+        np.full((round(13 * pitch_px), round(14 * pitch_px)), 5, np.uint8),
+    )
+    for x, y in np.rint(16 * centres_px).astype(int).tolist():
+        cv2.circle(image, (x, y), round(8 * fill * pitch_px), 225, cv2.FILLED, cv2.LINE_AA, shift=4)
+    return image, centres_px
+
+
+@pytest.mark.parametrize(
+    ("pitch_px", "layout", "fill"),
+    [
+        (48.2, "rect", 0.9),
+        (48.2, "rect", 1),
+        (46, "rect", 0.6),
+        (55.5, "hex", 0.95),
+        (77, "hex", 0.7),
+        (100, "rect", 0.9),
+    ],
+)
+def test_coarse_grids_of_sharp_discs(pitch_px, layout, fill):
+    white, centres_px = sharp_discs(pitch_px, layout, fill)
+    calibration = fit_lenslets(white).calibration
+    assert (calibration.grid.layout, calibration.grid.pitch_px) == (layout, pytest.approx(pitch_px, rel=1e-3))
+    assert KDTree(centres_px).query(Lattice.of(calibration).centres())[0].max() < 0.25
+
+
+@pytest.mark.parametrize("is_white", [True, False])
+@pytest.mark.parametrize(("layout", "fill"), [("rect", 0.7), ("rect", 1), ("hex", 0.9)])
+def test_a_harmonic_of_a_grid_beyond_the_limit_is_refused(layout, fill, is_white, monkeypatch):
+    monkeypatch.setattr(grid, "COARSE_PITCH_PX", grid.FINE_PITCH_PX)
+    with pytest.raises(SynLFError, match="no lenslet grid"):
+        fit_lenslets(sharp_discs(56, layout, fill)[0], is_white=is_white)
 
 
 @pytest.mark.parametrize(("layout", "rotation_deg"), [("rect", -2), ("hex", 1), ("hex", 90.5)])

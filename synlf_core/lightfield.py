@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from synlf_core.errors import SynLFError
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Offset = tuple[int, int]
 """A view's place (u, v) in the aperture: u to the right, v down, in view steps from the centre."""
@@ -16,11 +18,11 @@ MIN_VIEW_SIDE = 16
 MAX_VIEW_PIXELS = 10_000_000
 
 
-def check_view_size(rows: int, columns: int, source: str) -> None:
+def check_view_size(rows: int, columns: int, source: str, remedy: str = "Crop or resize them.") -> None:
     if min(rows, columns) < MIN_VIEW_SIDE or rows * columns > MAX_VIEW_PIXELS:
         raise SynLFError(
             f"{source}: views of {columns}x{rows} pixels are outside the limits of {MIN_VIEW_SIDE} pixels a side "
-            f"to {MAX_VIEW_PIXELS // 10**6} megapixels. Crop or resize them."
+            f"to {MAX_VIEW_PIXELS // 10**6} megapixels. {remedy}"
         )
 
 
@@ -34,7 +36,7 @@ def square_offsets(side: int) -> tuple[Offset, ...]:
 class LightField:
     """Views of one scene. Centre pixel (x, y) with disparity d is at (x - u·d, y - v·d) in view (u, v)."""
 
-    views: Tensor
+    views: "Tensor"
     """float32 (view, channel, row, column): grey or RGB, black at 0 and white near 1."""
     offsets: tuple[Offset, ...]
 

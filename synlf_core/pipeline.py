@@ -16,7 +16,6 @@ from synlf_core.errors import SynLFError, naming
 from synlf_core.filters import speckles
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lenslet import LensletDecoder
-from synlf_core.lenslet.usable import MAX_SHIFT_PX as MAX_SHIFT_PX
 from synlf_core.lenslet.usable import check_search, decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
 from synlf_core.replay import Replay
@@ -90,6 +89,14 @@ class DepthPipeline:
         """A pipeline that shares this one's model, and its decoder if the optics are the same."""
         decoder = self.decoder if self.decoder and self.decoder.suits(calibration) else None
         return DepthPipeline(calibration, self.model, self.disparity_range, decoder)
+
+    def with_roi(self, x_px: int, y_px: int, width_px: int, height_px: int) -> "DepthPipeline":
+        """A pipeline for frames that a driver cuts from the calibrated sensor. It replaces any earlier region.
+
+        Its maps are a window of the whole frame's, and `DepthResult.camera` follows. `with_calibration` keeps the
+        region. The whole sensor, or all zeros as in a CameraInfo, means none.
+        """
+        raise SynLFError("a region of interest is not supported yet.")
 
     @torch.inference_mode()
     def __call__(

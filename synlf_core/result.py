@@ -1,12 +1,13 @@
 """What the pipeline gives for one frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from synlf_core.calibration import Camera
 from synlf_core.geometry.depth import points_from_depth
+from synlf_core.health import Health
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class DepthResult:
     """Metres: NaN unknown, -Inf too near, +Inf too far. None if the calibration has no depth section."""
     camera: Camera | None
     stage_seconds: dict[str, float]
+    health: Health = field(default_factory=Health)
 
     @cached_property
     def points(self) -> np.ndarray | None:

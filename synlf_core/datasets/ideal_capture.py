@@ -15,12 +15,12 @@ from synlf_core.datasets.rgbd import linear_to_srgb
 from synlf_core.errors import SynLFError
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.io.images import MAX_PIXELS
+from synlf_core.lenslet.usable import MAX_SHIFT_PX
 from synlf_core.lightfield import Offset, check_view_size, square_offsets
 from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
 from synlf_core.pglf.non_lambertian import add_gloss
 from synlf_core.pglf.scenes import RgbdFrame
 from synlf_core.pglf.synthesis import Layer, project_views, supersample
-from synlf_core.pipeline import MAX_SHIFT_PX
 
 SHIFT_PX = 8
 """Unless α and β are given, the outermost view shifts the nearest and the farthest things by this."""

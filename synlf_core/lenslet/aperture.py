@@ -1,12 +1,11 @@
 """Which views are worth taking from a micro-image."""
 
-from itertools import product
-
 import numpy as np
 from scipy import ndimage
 
 from synlf_core.calibration import Calibration
 from synlf_core.lenslet.lattice import Lattice
+from synlf_core.lightfield import square_offsets
 
 MAX_VIEWS_ACROSS = 15
 # A dimmer view is cut by the aperture's edge, so its light comes from nearer the centre than its place says.
@@ -23,7 +22,7 @@ def usable_offsets(
 ) -> tuple[tuple[int, int], ...]:
     """The views, row-major, that are bright and clear of the next micro-image, as are their mirror images."""
     grid = lattice.grid
-    offsets = np.array([(u, v) for v, u in _square(MAX_VIEWS_ACROSS)])
+    offsets = np.array(square_offsets(MAX_VIEWS_ACROSS))
     places_px = offsets * grid.view_step_px
     if grid.layout == "hex":
         reach_px = np.hypot(*places_px.T)
@@ -51,8 +50,4 @@ def offsets_of(calibration: Calibration) -> tuple[tuple[int, int], ...]:
 
 def largest_square(offsets: tuple[tuple[int, int], ...]) -> int:
     """The side of the largest square of views among `usable_offsets`."""
-    return max((side for side in range(1, MAX_VIEWS_ACROSS + 1, 2) if {*_square(side)} <= {*offsets}), default=1)
-
-
-def _square(side: int) -> list[tuple[int, ...]]:
-    return list(product(range(-(side // 2), side // 2 + 1), repeat=2))
+    return max((side for side in range(1, MAX_VIEWS_ACROSS + 1, 2) if {*square_offsets(side)} <= {*offsets}), default=1)

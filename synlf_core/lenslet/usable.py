@@ -7,11 +7,10 @@ from synlf_core.errors import SynLFError
 from synlf_core.lenslet.aperture import offsets_of
 from synlf_core.lenslet.lattice import Lattice
 from synlf_core.lenslet.resampling import check_rectifiable, lens_of
+from synlf_core.lightfield import check_view_size
 
 MAX_SHIFT_PX = 256
 """Of the outermost view. The search's memory grows with it."""
-MIN_LENSLETS_ACROSS = 16
-MAX_LENSLETS = 10_000_000
 NARROW_THE_SEARCH = "Raise depth.min_m, and check depth.alpha and depth.beta."
 
 
@@ -43,11 +42,7 @@ def decoding_part(calibration: Calibration) -> Calibration:
 def star_reach(decoding: Calibration) -> int:
     """How many steps the usable views reach along an axis or a diagonal. Refuses views that give no depth."""
     rows, columns = Lattice.of(decoding).view_size
-    if min(rows, columns) < MIN_LENSLETS_ACROSS or rows * columns > MAX_LENSLETS:
-        raise SynLFError(
-            f"the grid gives views of {columns}x{rows} pixels, outside the limits of {MIN_LENSLETS_ACROSS} pixels a "
-            f"side to {MAX_LENSLETS // 10**6} megapixels. Check the sensor's size and grid.pitch_px."
-        )
+    check_view_size(rows, columns, "the grid", "Check the sensor's size and grid.pitch_px.")
     check_rectifiable(decoding.camera, (rows, columns))
     offsets = offsets_of(decoding)
     if (0, 0) not in offsets or sum(u > 0 and v == 0 for u, v in offsets) < 2:

@@ -32,8 +32,6 @@ def write_capture(folder: Path, raw: np.ndarray, calibration: Calibration, true_
 def write_views(folder: Path, side: int, view: Callable[[Offset], np.ndarray]) -> None:
     """The uint8 RGB views, and an animation that goes round the aperture."""
     reach = side // 2
-    for stale in (folder / VIEWS).glob("view_??_??.png"):
-        stale.unlink()
     for u, v in square_offsets(side):
         write_image(folder / VIEWS / f"view_{v + reach:02}_{u + reach:02}.png", view((u, v)))
 

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 MAX_TEXT_BYTES = 65536
 MAX_NESTING = 8
 MAX_ALIASES = 16  # aliases of aliases multiply
-IMAGE_KEYS = ("white_image", "dark_image")
+IMAGE_KEYS = ("white_image", "dark_image", "mask_image")
 
 
 @contextmanager

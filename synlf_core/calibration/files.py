@@ -14,7 +14,7 @@ from synlf_core.calibration.document import IMAGE_KEYS, MAX_TEXT_BYTES, from_doc
 from synlf_core.calibration.model import Calibration, EncodedImage
 from synlf_core.errors import SynLFError, naming
 from synlf_core.io.atomic import atomic_path
-from synlf_core.io.images import encode_image, read_image_bytes
+from synlf_core.io.images import read_image_bytes
 
 
 def load_calibration(path: Path | str) -> Calibration:
@@ -102,6 +102,6 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def _image_file(image: EncodedImage, beside: Path, role: str) -> tuple[Path, bytes]:
-    data = image.data if image.data.startswith(b"\x89PNG") else encode_image(image.array)
+    data = image.data if image.data.startswith(b"\x89PNG") else EncodedImage.of(image.array).data
     name = f"{beside.stem}.{role}-{hashlib.sha256(data).hexdigest()[:8]}.png"
     return free_name(beside.with_name(name), lambda file: _holds(file, data)), data

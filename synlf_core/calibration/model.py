@@ -84,6 +84,11 @@ class Grid(Section):
     """View (u, v) lies at centre + (u, v)·view_step_px, or at centre - (u, v)·view_step_px if inverted."""
 
 
+def view_size(sensor: Sensor, grid: Grid) -> tuple[int, int]:
+    """(rows, columns) of a view, and so of the depth image: pixels one pitch wide, about the sensor's centre."""
+    return round(sensor.height_px / grid.pitch_px), round(sensor.width_px / grid.pitch_px)
+
+
 class Depth(Section):
     """disparity - field curvature = alpha / Z + beta, searched between min_m and max_m."""
 
@@ -152,12 +157,17 @@ class EncodedImage:
     data: bytes = field(repr=False)
     name: str = field(default="image", compare=False)
 
+    @classmethod
+    def of(cls, array: np.ndarray) -> "EncodedImage":
+        """As a PNG."""
+        return cls(encode_image(array * np.uint8(255) if array.dtype == bool else array))
+
     @property
     def array(self) -> np.ndarray:
         return _decode_once(self)
 
 
-@lru_cache(maxsize=2)  # one calibration's white and dark images
+@lru_cache(maxsize=3)  # one calibration's images
 def _decode_once(image: EncodedImage) -> np.ndarray:
     array = decode_image(image.data, image.name)
     array.flags.writeable = False
@@ -172,7 +182,8 @@ class Calibration(Section):
     mount: Mount | None = None
     white_image: InstanceOf[EncodedImage] | None = None
     dark_image: InstanceOf[EncodedImage] | None = None
-    """Either image may be given as a uint8 or uint16 array."""
+    mask_image: InstanceOf[EncodedImage] | None = None
+    """Each image may be given as a uint8 or uint16 array, and the mask also as a boolean one."""
 
     @property
     def white(self) -> np.ndarray | None:
@@ -182,10 +193,33 @@ class Calibration(Section):
     def dark(self) -> np.ndarray | None:
         return self.dark_image.array if self.dark_image else None
 
-    @field_validator("white_image", "dark_image", mode="before")
+    @property
+    def mask(self) -> np.ndarray | None:
+        """Boolean, of the depth image's size: True where the view shows something that is fixed to the camera."""
+        return np.atleast_3d(self.mask_image.array).any(axis=2) if self.mask_image else None
+
+    @field_validator("white_image", "dark_image", "mask_image", mode="before")
     @classmethod
     def _encode(cls, image: Any) -> Any:
-        return EncodedImage(encode_image(image)) if isinstance(image, np.ndarray) else image
+        return EncodedImage.of(image) if isinstance(image, np.ndarray) else image
+
+    @model_validator(mode="after")
+    def _check_mask(self) -> "Calibration":
+        if self.mask_image is None:
+            return self
+        if not (self.sensor and self.grid):
+            raise ValueError("mask_image needs a sensor and a grid section")
+        image, (rows, columns) = self.mask_image.array, view_size(self.sensor, self.grid)
+        if image.shape[:2] != (rows, columns):
+            raise ValueError(
+                f"mask_image is {image.shape[1]}x{image.shape[0]} pixels, but the depth image is {columns}x{rows}. "
+                "Remove that line and run `synlf calibrate mask`, or draw a mask of that size"
+            )
+        if image.dtype not in (bool, np.uint8, np.uint16):
+            raise ValueError(f"mask_image holds {image.dtype} pixels. Save it as an 8-bit PNG")
+        if np.atleast_3d(image).any(axis=2).all():
+            raise ValueError("mask_image hides the whole view. Make it black wherever depth is wanted")
+        return self
 
     @model_validator(mode="after")
     def _check_distortion(self) -> "Calibration":

@@ -50,11 +50,12 @@ def run(args: argparse.Namespace) -> None:
     planes = _planes(args.plane)
 
     from synlf_core.device import choose_device
+    from synlf_core.fitting.mask_transfer import with_camera
     from synlf_core.fitting.planes import fit_planes
 
     calibration = calibration_of(args)
     with naming(args.calibration):
-        calibration = calibration.replace(camera=_camera(calibration, args.focal_px))
+        calibration = with_camera(calibration, _camera(calibration, args.focal_px))
     fit = fit_planes(calibration, planes, args.offset_m, choose_device(args.device))
     if fit.found_offset_m is not None:
         print(

@@ -13,6 +13,7 @@ from synlf_core.fitting.board import Board
 from synlf_core.fitting.depth_model import CURVATURE_TERMS, DepthFit, Samples, fit_depth
 from synlf_core.fitting.flat_target import measure_target
 from synlf_core.fitting.lens import Lens, fit_lens, refit_lens
+from synlf_core.fitting.mask_transfer import with_camera
 from synlf_core.fitting.sightings import MIN_CAPTURES, find_boards
 from synlf_core.io.images import read_image
 from synlf_core.lenslet import LensletDecoder
@@ -39,7 +40,7 @@ def fit_boards(
 
     # Disparity is measured in the rectified views, as it will be in use.
     camera = lens.rectified_camera(size)
-    calibration = calibration.replace(camera=camera)
+    calibration = with_camera(calibration, camera)
     decoder = LensletDecoder(calibration, device)
     measured = []
     for path, corners in tqdm(found.items(), "measuring disparity", disable=None, leave=False):

@@ -10,6 +10,7 @@ import numpy as np
 from synlf_core.calibration import BayerPattern, Calibration, Grid
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.grid import fit_grid
+from synlf_core.fitting.mask_transfer import with_mask_of
 from synlf_core.fitting.micro_images import unevenness, white_from_scene
 from synlf_core.fitting.mosaic import mosaic_pattern
 from synlf_core.fitting.sensor import SensorSettings, sensor_of
@@ -65,18 +66,21 @@ def fit_lenslets(
 
 
 def carry_over(earlier: Calibration, fitted: Calibration) -> Calibration:
-    """A new grid and white image, with the orientation, depth, camera and mount that were measured before."""
+    """A new grid and white image, with the orientation, depth, camera, mount and mask that were measured before."""
     old, new, is_measured = earlier.grid, fitted.grid, earlier.depth or earlier.camera or earlier.mount
     if old and new:
         sizes = {(sensor.width_px, sensor.height_px) for sensor in (earlier.sensor, fitted.sensor) if sensor}
         if len(sizes) == 1 and old.layout == new.layout and math.isclose(old.pitch_px, new.pitch_px, rel_tol=1e-3):
             # α and β rest on these.
             new = new.replace(view_step_px=(old if is_measured else new).view_step_px, inverted=old.inverted)
-        elif is_measured:
-            raise SynLFError("it holds measurements for another grid, which would be lost. Give another --out.")
+        elif is_measured or earlier.mask_image:
+            raise SynLFError(
+                "it holds measurements or a mask for another grid, which would be lost. Give another --out."
+            )
     if earlier.dark is not None and fitted.dark is not None and np.array_equal(earlier.dark, fitted.dark):
         fitted = fitted.replace(dark_image=earlier.dark_image)  # so that it stays the same file
-    return fitted.replace(grid=new, depth=earlier.depth, camera=earlier.camera, mount=earlier.mount)
+    fitted = fitted.replace(grid=new, depth=earlier.depth, camera=earlier.camera, mount=earlier.mount)
+    return with_mask_of(earlier, fitted)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from synlf_core.fitting.depth_model import (
 )
 from synlf_core.fitting.flat_target import measure_target
 from synlf_core.fitting.lens import Lens
+from synlf_core.fitting.mask_transfer import with_camera
 from synlf_core.fitting.plane_distortion import clear_k1, disparity_gain, fit_k1
 from synlf_core.fitting.pupil import PupilOffset, fit_pupil_offset
 from synlf_core.fitting.regression import robust_fit
@@ -86,7 +87,7 @@ def fit_planes(
         k1 = clear_k1(samples(), [samples(paths) for paths in rounds], camera)
     if k1:
         camera = Lens(camera_matrix(camera), np.array([k1, 0, 0, 0, 0])).rectified_camera(decoder.size)
-        calibration = calibration.replace(camera=camera)
+        calibration = with_camera(calibration, camera)
         captures = _measure_all(LensletDecoder(calibration, device), distances_m, known)
 
     def pupil(paths: Collection[Path] = ()) -> PupilOffset:

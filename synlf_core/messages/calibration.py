@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from synlf_core.calibration import Calibration, pack_calibration, unpack_calibration
+from synlf_core.calibration.document import IMAGE_KEYS
 from synlf_core.errors import SynLFError, naming
 from synlf_core.lenslet.usable import check_usable
 from synlf_core.messages.fields import Fields
@@ -29,7 +30,7 @@ def calibration_fields(calibration: Calibration, source: str) -> Fields:
 def read_calibration(message: Any) -> Calibration:
     images = {file.key: file.data for file in message.files}
     source = message.source or "The calibration message"
-    return unpack_calibration(message.yaml, images.get("white_image", b""), images.get("dark_image", b""), source)
+    return unpack_calibration(message.yaml, **{key: images.get(key, b"") for key in IMAGE_KEYS}, source=source)
 
 
 def require_metric(calibration: Calibration, source: str) -> Calibration:

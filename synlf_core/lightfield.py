@@ -40,7 +40,7 @@ class LightField:
     """float32 (view, channel, row, column): grey or RGB, black at 0 and white near 1."""
     offsets: tuple[Offset, ...]
 
-    def view(self, offset: Offset) -> Tensor:
+    def view(self, offset: Offset) -> "Tensor":
         return self.views[self.offsets.index(offset)]
 
     def select(self, offsets: Sequence[Offset]) -> "LightField":

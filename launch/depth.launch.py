@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ament_index_python import get_package_share_directory
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, LogInfo, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
@@ -22,6 +22,10 @@ ARGUMENTS = {
     "rviz": ("false", "Show the cloud and the images."),
     "fixed_frame": ("synlf_optical_frame", "RViz's fixed frame: the images' frame, or one that TF joins to it."),
 }
+NO_CALIBRATION = (
+    "calibration_file is missing, so there is no depth yet. Add calibration_file:=camera.yaml, or with no camera try "
+    "`ros2 launch synlf_ros demo.launch.py`."
+)
 
 
 def nodes(context: LaunchContext) -> list[Action]:
@@ -31,7 +35,9 @@ def nodes(context: LaunchContext) -> list[Action]:
     files = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
     clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
     common = {"namespace": given["namespace"], "output": "screen"}
+    unnamed = not given["calibration_file"] and IfCondition(given["calibration_node"]).evaluate(context)
     return [
+        *([LogInfo(msg=NO_CALIBRATION)] if unnamed else []),
         # First: where it is not installed, launch gives up, and would leave behind nodes that it had begun to start.
         Node(
             package="rviz2",

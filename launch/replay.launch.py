@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, OpaqueFunction, TimerAction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 
@@ -24,16 +24,19 @@ def replay(context: LaunchContext) -> list[Action]:
     image = absolute(argument("image", "image_raw"))
     # Only the inputs: outputs that were recorded too would mingle with the new ones.
     topics = [image, f"{image}/compressed", "/tf", "/tf_static", *([] if from_file else [absolute("calibration")])]
-    options = ["--rate", argument("rate"), "--delay", argument("delay")]
-    options += ["--loop"] if IfCondition(argument("loop")).evaluate(context) else []
+    options = ["--rate", argument("rate"), "--read-ahead-queue-size", argument("read_ahead")]
+    delay_s, loop = float(argument("delay")), IfCondition(argument("loop")).evaluate(context)
+    # The player's own delay lets the nodes find it before its first frame, but it would come again with each loop.
+    options += ["--loop"] if loop else ["--delay", str(delay_s)] if delay_s > 0 else []
+    player = ExecuteProcess(
+        cmd=["ros2", "bag", "play", str(bag), "--clock", *options, "--topics", *topics], output="screen"
+    )
     return [
         IncludeLaunchDescription(
             str(HERE / "depth.launch.py"),
             launch_arguments=[("use_sim_time", "true"), ("calibration_node", str(from_file))],
         ),
-        ExecuteProcess(
-            cmd=["ros2", "bag", "play", str(bag), "--clock", *options, "--topics", *topics], output="screen"
-        ),
+        TimerAction(period=delay_s, actions=[player]) if loop else player,
     ]
 
 
@@ -46,6 +49,9 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("rate", default_value="1.0", description="Slow it down if frames are dropped."),
             DeclareLaunchArgument("delay", default_value="10", description="Seconds for the model to load first."),
             DeclareLaunchArgument("loop", default_value="false", description="Play it again and again."),
+            DeclareLaunchArgument(
+                "read_ahead", default_value="16", description="Messages that the player holds in memory."
+            ),
             OpaqueFunction(function=replay),
         ]
     )

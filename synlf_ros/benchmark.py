@@ -15,15 +15,18 @@ import rclpy
 from ament_index_python import get_package_prefix
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs import msg as sensor_msgs
 
 from synlf_core.calibration import load_calibration
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import read_image
 from synlf_core.messages import OUTPUTS, calibration_fields, image_fields, require_metric
+from synlf_ros.advice import PROFILE_VARIABLES, shared_memory_profile
 from synlf_ros.conversion import to_message
 from synlf_ros.health import RECENT_FRAMES
 from synlf_ros.msg import Calibration
+from synlf_ros.publishing import publish
 from synlf_ros.qos import FRAME_QUEUE, LATCHED
 from synlf_ros.reporting import ERROR
 
@@ -62,7 +65,7 @@ class Bench(Node):
 
     def _send(self, frame: sensor_msgs.Image) -> float:
         self._outputs, sent_at = 0, time.monotonic()
-        self._driver.publish(frame)
+        publish(self._driver, frame)
         self._wait(lambda: self._outputs == len(OUTPUTS))
         return time.monotonic() - sent_at
 
@@ -90,12 +93,11 @@ def time_node(calibration_file: Path, raw_file: Path, model: str, device: str) -
     frame = to_message(sensor_msgs.Image, image_fields(read_image(raw_file)))
     frame.header.frame_id = "benchmark"
 
-    profile = str(PREFIX / "share/synlf_ros/config/shared_memory.xml")
-    os.environ.update(FASTDDS_DEFAULT_PROFILES_FILE=profile, FASTRTPS_DEFAULT_PROFILES_FILE=profile)
+    os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(shared_memory_profile())))
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     namespace = f"/benchmark_{uuid.uuid4().hex[:8]}"
     arguments = ["-r", f"__ns:={namespace}", "-p", f"model:={model}", "-p", f"device:={device}", "--log-level", "error"]
-    rclpy.init(args=["--ros-args", "--log-level", "error"])
+    rclpy.init(args=["--ros-args", "--log-level", "error"], signal_handler_options=SignalHandlerOptions.NO)
     with subprocess.Popen([PREFIX / "lib/synlf_ros/depth_node", "--ros-args", *arguments], stdout=sys.stderr) as node:
         try:
             return Bench(namespace, node).measure(to_message(Calibration, calibration), frame)
@@ -115,6 +117,8 @@ def main() -> None:
         print(json.dumps(time_node(args.calibration, args.raw, args.model, args.device)))
     except SynLFError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,33 @@
 """Raw lenslet frames in, depth and points out. Callbacks only hand over; one worker thread does all that is slow."""
 
 import time
+from contextlib import suppress
 from threading import Thread
 
 import numpy as np
 import torch
 from pydantic import Field
 from rclpy.node import Node
+from rclpy.qos import ReliabilityPolicy
 from sensor_msgs import msg as sensor_msgs
 
 from synlf_core.calibration import Mount, calibration_digest
 from synlf_core.device import Stopwatch
-from synlf_core.errors import SynLFError
+from synlf_core.errors import SynLFError, is_out_of_memory
 from synlf_core.messages import OUTPUTS, OutputSettings, read_calibration, read_frame, require_metric
 from synlf_core.pipeline import DepthPipeline
 from synlf_core.settings import DepthSettings
+from synlf_ros.advice import on_fast_dds, on_no_calibration
 from synlf_ros.conversion import to_header, to_message
-from synlf_ros.health import Health
-from synlf_ros.image_input import ImageInput, SerialisedFrame
+from synlf_ros.faults import OUT_OF_MEMORY, printable
+from synlf_ros.health import Health, Inputs
+from synlf_ros.image_input import ImageInput
 from synlf_ros.mailbox import Mailbox
 from synlf_ros.msg import Calibration
 from synlf_ros.parameters import LiveSettings, declare_fixed
+from synlf_ros.publishing import publish
 from synlf_ros.qos import LATCHED, frame_publisher
+from synlf_ros.receiver import Receiver, Serialised
 from synlf_ros.reporting import ErrorLog, Status, publish_diagnostics
 
 LAST_FRAME_S = 1.0  # how long Ctrl-C waits for the frame in progress
@@ -34,7 +40,8 @@ class NodeSettings(DepthSettings, OutputSettings):
 class DepthNode(Node):
     def __init__(self) -> None:
         super().__init__("depth_node")
-        self._mailbox, self._health, self._log_error = Mailbox(), Health(), ErrorLog(self)
+        self._mailbox, self._health, self._log_error = Mailbox(), Health(on_fast_dds()), ErrorLog(self)
+        self._stopping = False
         # First, since rclpy destroys a node whose start has failed too. It idles until a calibration comes.
         self._worker = Thread(target=self._work, name="depth", daemon=True)
         self._worker.start()
@@ -48,22 +55,29 @@ class DepthNode(Node):
             for topic, output in OUTPUTS.items()
         }
         self._input = ImageInput(self, self._on_frame)
-        self.create_subscription(Calibration, "calibration", self._on_calibration, LATCHED)
+        Receiver(self, Calibration, "calibration", self._on_calibration, LATCHED)
         publish_diagnostics(self, self._status)
 
     def destroy_node(self) -> None:
+        self._stopping = True
         self._mailbox.put("stop", None)
         self._worker.join(LAST_FRAME_S)
         super().destroy_node()
 
-    def _on_frame(self, frame: SerialisedFrame, lost: int) -> None:
+    def _on_frame(self, frame: Serialised, lost: int | None) -> None:
         self._health.received(lost, dropped_another=self._mailbox.put("frame", (frame, time.monotonic())))
 
-    def _on_calibration(self, message: Calibration) -> None:
+    def _on_calibration(self, message: Serialised) -> None:
         self._mailbox.put("calibration", message)
 
     def _status(self) -> Status:
-        level, message, values = self._health.status(self._input.topic, self._settings.value.stale_after_s)
+        inputs = Inputs(
+            self._input.topic,
+            self._input.reliability == ReliabilityPolicy.BEST_EFFORT,
+            self._input.advice(),
+            on_no_calibration(self.count_publishers(self.resolve_topic_name("calibration"))),
+        )
+        level, message, values = self._health.status(inputs, self._settings.value.stale_after_s)
         source = f"{self._input.topic} ({self._input.reliability.name.lower()})"
         return Status(
             level, message, {**values, "input": source, "model": self._model, "device": self._pipeline.device}
@@ -81,23 +95,30 @@ class DepthNode(Node):
                 else:
                     self._process(*item)
             except Exception as error:  # out of memory, say, which should cost this item only
-                cause = str(error) if isinstance(error, SynLFError) else repr(error)
-                fault = f"Refused a {kind}. {cause}"
-                self._log_error(fault)
-                if kind == "calibration":
-                    self._health.calibration_fault = fault
-                else:
-                    self._health.refused(fault)
+                if not self._stopping:  # a frame that outlasts Ctrl-C finds its publishers gone
+                    with suppress(MemoryError):
+                        self._refuse(kind, error)
+            del item  # or a large one would be held until the next has arrived
 
-    def _calibrate(self, message: Calibration) -> None:
+    def _refuse(self, kind: str, error: Exception) -> None:
+        cause = str(error) if isinstance(error, SynLFError) else repr(error)
+        fault = f"Refused a {kind}. {OUT_OF_MEMORY if is_out_of_memory(error) else cause}"
+        self._log_error(fault)
+        if kind == "calibration":
+            self._health.calibration_fault = fault
+        else:
+            self._health.refused(fault)
+
+    def _calibrate(self, serialised: Serialised) -> None:
+        message = serialised.message()
         calibration = require_metric(read_calibration(message), message.source)
-        self._pipeline = self._pipeline.with_calibration(calibration)
-        digest = calibration_digest(calibration)
-        self._health.calibration = {"calibration_source": message.source, "calibration_digest": digest}
+        digest, source = calibration_digest(calibration), printable(message.source)
+        self._pipeline = self._pipeline.with_calibration(calibration)  # after all else that can fail
+        self._health.calibration = {"calibration_source": source, "calibration_digest": digest}
         self._health.calibration_fault = ""
-        self.get_logger().info(f"Using calibration {digest} from {message.source}")
+        self.get_logger().info(f"Using calibration {digest} from {source}")
 
-    def _process(self, serialised: SerialisedFrame, received_at: float) -> None:
+    def _process(self, serialised: Serialised, received_at: float) -> None:
         wanted = {topic: publisher for topic, publisher in self._outputs.items() if publisher.get_subscription_count()}
         if not wanted:
             self._health.unwanted()
@@ -105,7 +126,7 @@ class DepthNode(Node):
         settings, watch = self._settings.value, Stopwatch(torch.device("cpu"))
         waited_s = time.monotonic() - received_at
         message = serialised.message()
-        frame, header = read_frame(message), to_header(message.header)
+        frame, header = read_frame(message, self._pipeline.calibration), to_header(message.header)
         watch.lap("read")
         result = self._pipeline(frame.pixels, settings, frame.bayer)
         if "points" in wanted:
@@ -118,7 +139,7 @@ class DepthNode(Node):
         ]
         watch.lap("pack")
         for publisher, output in packed:
-            publisher.publish(output)
+            publish(publisher, output)
         watch.lap("publish")
 
         seconds = {"latency": time.monotonic() - received_at, "wait": waited_s, **watch.seconds()}

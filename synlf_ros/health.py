@@ -4,28 +4,43 @@ import time
 from collections import Counter, deque
 from statistics import fmean
 from threading import Lock
+from typing import NamedTuple
 
 from synlf_ros.reporting import ERROR, OK, WARN, Status
 
 RECENT_FRAMES = 10
 FAULT_SHOWN_S = 2.0  # long enough for one bad frame among good ones to be seen
-COUNTS = ("lost", "received", "processed", "dropped", "refused", "unwanted")
+COUNTS = ("received", "processed", "dropped", "refused", "unwanted")
+
+
+class Inputs(NamedTuple):
+    """What the ROS graph says of the node's inputs."""
+
+    topic: str
+    best_effort: bool
+    frame_advice: str
+    calibration_advice: str
 
 
 class Health:
-    def __init__(self) -> None:
+    def __init__(self, counts_losses: bool) -> None:
+        """`counts_losses` is whether the middleware is known to number its messages. Each frame then tells."""
         self.calibration: dict[str, str] = {}
         self.calibration_fault = ""
         self._lock = Lock()
         self._counts = Counter(dict.fromkeys(COUNTS, 0))
+        self._lost = 0 if counts_losses else None
+        self._recent_losses: deque[int] = deque(maxlen=RECENT_FRAMES)
         self._recent: deque[tuple[float, dict[str, float]]] = deque(maxlen=RECENT_FRAMES)
         self._input_at = time.monotonic()
         self._last_outcome, self._fault, self._fault_at = "", "", -FAULT_SHOWN_S
         self._warning = ""
 
-    def received(self, lost: int, dropped_another: bool) -> None:
+    def received(self, lost: int | None, dropped_another: bool) -> None:
         with self._lock:
-            self._counts.update(lost=lost, received=1, dropped=int(dropped_another))
+            self._counts.update(received=1, dropped=int(dropped_another))
+            self._lost = None if lost is None else (self._lost or 0) + lost
+            self._recent_losses.append(lost or 0)
             self._input_at = time.monotonic()
 
     def processed(self, figures: dict[str, float], warning: str) -> None:
@@ -43,18 +58,19 @@ class Health:
         with self._lock:
             self._finish("unwanted")
 
-    def status(self, topic: str, stale_after_s: float) -> Status:
+    def status(self, inputs: Inputs, stale_after_s: float) -> Status:
         with self._lock:
             now = time.monotonic()
             values = {
                 "rate_hz": self._rate_hz(now),
                 "input_age_s": now - self._input_at,
                 **self._mean_figures(),
+                "frames_lost": "unknown" if self._lost is None else self._lost,
                 **{f"frames_{outcome}": count for outcome, count in self._counts.items()},
                 "last_refusal": self._fault,
                 **self.calibration,
             }
-            return Status(*self._diagnose(now, topic, stale_after_s), values)
+            return Status(*self._diagnose(now, inputs, stale_after_s), values)
 
     def _finish(self, outcome: str) -> None:
         self._counts[outcome] += 1
@@ -71,17 +87,22 @@ class Health:
         first, last, intervals = self._recent[0][0], self._recent[-1][0], len(self._recent) - 1
         return 1 / max((last - first) / intervals, now - last)
 
-    def _diagnose(self, now: float, topic: str, stale_after_s: float) -> tuple[bytes, str]:
+    def _diagnose(self, now: float, inputs: Inputs, stale_after_s: float) -> tuple[bytes, str]:
         if self.calibration_fault:
             return ERROR, self.calibration_fault
         if not self.calibration:
-            return WARN, "Waiting for a calibration. Start calibration_node in this namespace."
+            return WARN, f"Waiting for a calibration. {inputs.calibration_advice}"
         if now - self._fault_at < FAULT_SHOWN_S:
             return ERROR, self._fault
         if now - self._input_at > stale_after_s:
-            return WARN, f"Stale input: no frame on {topic} for {now - self._input_at:.0f} s."
+            return (
+                WARN,
+                f"Stale input: no frame on {inputs.topic} for {now - self._input_at:.0f} s. {inputs.frame_advice}",
+            )
         if self._last_outcome == "refused":
             return ERROR, self._fault
+        if inputs.best_effort and sum(self._recent_losses) >= RECENT_FRAMES:
+            return WARN, f"Half or more of the frames on {inputs.topic} are lost. {inputs.frame_advice}"
         if self._warning:
             return WARN, self._warning
         return OK, "Idle: no output has a subscriber." if self._last_outcome == "unwanted" else "Running."

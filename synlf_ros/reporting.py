@@ -7,6 +7,10 @@ from typing import NamedTuple
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from std_msgs.msg import Header
+
+from synlf_ros.faults import printable
+from synlf_ros.publishing import publish
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 DIAGNOSTICS_PERIOD_S = 0.5
@@ -28,17 +32,17 @@ def publish_diagnostics(node: Node, status: Callable[[], Status]) -> None:
     publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
     names = {"name": node.get_fully_qualified_name().lstrip("/"), "hardware_id": node.get_namespace()}
 
-    def publish() -> None:
+    def send() -> None:
+        header = Header(stamp=node.get_clock().now().to_msg())  # first, so that no value is older than its stamp
         level, message, values = status()
         pairs = [
-            KeyValue(key=key, value=f"{value:.3f}" if isinstance(value, float) else str(value))
+            KeyValue(key=key, value=f"{value:.3f}" if isinstance(value, float) else printable(str(value)))
             for key, value in values.items()
         ]
-        report = DiagnosticArray(status=[DiagnosticStatus(level=level, message=message, values=pairs, **names)])
-        report.header.stamp = node.get_clock().now().to_msg()
-        publisher.publish(report)
+        report = DiagnosticStatus(level=level, message=printable(message), values=pairs, **names)
+        publish(publisher, DiagnosticArray(header=header, status=[report]))
 
-    every(node, DIAGNOSTICS_PERIOD_S, publish)
+    every(node, DIAGNOSTICS_PERIOD_S, send)
 
 
 class ErrorLog:
@@ -49,7 +53,7 @@ class ErrorLog:
         self._logged_at: dict[str, float] = {}
 
     def __call__(self, message: str) -> None:
-        now = time.monotonic()
+        now, message = time.monotonic(), printable(message)
         self._logged_at = {text: when for text, when in self._logged_at.items() if now - when < LOG_REPEAT_S}
         if message not in self._logged_at:
             self._logged_at[message] = now

@@ -14,6 +14,7 @@ from synlf_core.messages import depth_fields, image_fields
 from synlf_core.simulation.moving import OPTICAL_FRAME, MovingTabletop
 from synlf_ros.conversion import to_message, to_transform
 from synlf_ros.parameters import declare_fixed
+from synlf_ros.publishing import publish
 from synlf_ros.qos import frame_publisher
 from synlf_ros.reporting import every
 
@@ -41,9 +42,9 @@ class SimulatedCameraNode(Node):
     def _publish(self) -> None:
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=OPTICAL_FRAME)
         frame = self._source.frame(time.monotonic() - self._started_at)
-        self._tf.publish(TFMessage(transforms=[to_transform(frame.flange, header.stamp)]))
-        self._truth.publish(to_message(Image, depth_fields(frame.true_depth_m), header=header))
-        self._raw.publish(to_message(Image, image_fields(frame.raw, self._source.camera.sensor.bayer), header=header))
+        publish(self._tf, TFMessage(transforms=[to_transform(frame.flange, header.stamp)]))
+        publish(self._truth, to_message(Image, depth_fields(frame.true_depth_m), header=header))
+        publish(self._raw, to_message(Image, image_fields(frame.raw, self._source.camera.sensor.bayer), header=header))
 
 
 create = SimulatedCameraNode

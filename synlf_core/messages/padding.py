@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synlf_core.calibration import Calibration
+from synlf_core.lenslet.lattice import Lattice
 
 _PACKINGS = ((5, 4), (3, 2), (2, 1), (3, 1), (4, 1), (6, 1), (8, 1))  # (bytes, pixels); 10 and 12 bits may be packed
 _ROWS_READ = 64
@@ -19,7 +20,6 @@ def wider_pixel_bytes(rows: NDArray[np.uint8], width: int, pixel_bytes: int, cal
     packings = [(size, count) for size, count in _PACKINGS if pixel_bytes < size / count <= rows.shape[1] / width]
     if not packings or calibration.grid is None or calibration.sensor is None or calibration.sensor.width_px != width:
         return None  # the pipeline refuses a frame that is not of the calibration's size
-    from synlf_core.lenslet.lattice import Lattice  # brings torch, which calibration_node does without
 
     # Of the grid's two fundamental waves, in cycles a pixel, the one that changes faster along a row.
     along, down = max(np.linalg.inv(Lattice.of(calibration).basis).T, key=lambda wave: abs(wave[0]))

@@ -7,7 +7,7 @@ import pytest
 from builtin_interfaces.msg import Time
 from numpy.testing import assert_array_equal
 from rcl_interfaces.srv import DescribeParameters
-from rclpy.qos import ReliabilityPolicy
+from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 from support import small_camera
@@ -17,6 +17,7 @@ from synlf_core.calibration import Mount, calibration_digest, save_calibration
 from synlf_core.messages import calibration_fields
 from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import SHIPPED
+from synlf_ros.advice import on_fast_dds
 from synlf_ros.conversion import to_message
 from synlf_ros.depth_node import NodeSettings
 from synlf_ros.msg import Calibration
@@ -95,6 +96,20 @@ def test_diagnostics_describe_the_recent_frames_and_then_stale_input(rig):
     stale = rig.probe.status("depth_node", lambda status: "Stale input" in status["message"])
     assert stale["level"] == 1
     assert rig.probe.driver.topic_name in stale["message"]
+    assert "check that the camera is streaming" in stale["message"]
+
+
+def test_stale_input_names_the_missing_driver_or_the_missing_profile(rig):
+    rig.set(stale_after_s=0.1)
+    try:
+        rig.probe.drive(qos_profile_sensor_data)
+        message = rig.probe.status("depth_node", lambda status: "best effort is losing" in status["message"])["message"]
+        if on_fast_dds():
+            assert f"FASTRTPS_DEFAULT_PROFILES_FILE to {PROFILE} for the driver" in message
+        rig.probe.destroy_publisher(rig.probe.driver)
+        rig.probe.status("depth_node", lambda status: "Nothing publishes it" in status["message"])
+    finally:
+        rig.probe.drive()
 
 
 def test_a_frame_id_that_the_mount_does_not_name_is_a_warning(rig):
@@ -172,12 +187,14 @@ def test_calibrations_by_message_on_simulated_time_with_qos_overrides(probe, tmp
     probe.start("depth_node", model=model, use_sim_time=True, **overrides)
     probe.listen_to_outputs("depth/image")
     probe.drive()
-    assert probe.status("depth_node", lambda status: "Waiting for a calibration" in status["message"])["level"] == 1
+    waiting = probe.status("depth_node", lambda status: "Waiting for a calibration" in status["message"])
+    assert (waiting["level"], "start calibration_node" in waiting["message"]) == (1, True)
     (writer,) = probe.wait(lambda: probe.get_publishers_info_by_topic(f"{namespace}/points"))
     assert writer.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
     model.unlink()  # so that no calibration below can reload it
 
     calibrations = probe.create_publisher(Calibration, "calibration", LATCHED)
+    probe.status("depth_node", lambda status: "give calibration_node a valid calibration_file" in status["message"])
     clock = probe.create_publisher(Clock, "/clock", 10)
     probe.wait(clock.get_subscription_count)
     for seconds, calibration in ((5000, small_camera.calibration()), (20, small_camera.scaled(2))):

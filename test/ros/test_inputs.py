@@ -33,7 +33,7 @@ def compressed(raw, suffix):
     return CompressedImage(format=f"mono8; {suffix} compressed ", data=data)
 
 
-@pytest.mark.parametrize("padding", [0, 3])
+@pytest.mark.parametrize("padding", [0, 3, RAW.shape[1]])
 @pytest.mark.parametrize(("encoding", "big_endian"), [("mono8", False), ("mono16", False), ("mono16", True)])
 def test_padded_rows_in_either_byte_order(rig, encoding, big_endian, padding):
     raw = RAW if encoding == "mono8" else deep(RAW)
@@ -90,6 +90,12 @@ def test_the_node_follows_its_driver_with_no_setting(rig):
     assert_array_equal(rig.probe.depth(image(RAW)), expected().depth)
 
 
+def mislabelled():
+    message = image(deep(RAW), "bayer_rggb8")
+    assert message.step == 2 * message.width
+    return message
+
+
 def cut_short():
     message = image(RAW)
     message.data.pop()
@@ -103,15 +109,16 @@ def cut_short():
         (Image(encoding="mono8"), "0x0 mono8 image is empty"),
         (image(RAW, "yuv422"), "'yuv422' is not supported"),
         (image(RAW[:100, :200]), "200x100 pixels, but the calibration is for 678x508"),
+        (mislabelled(), "bayer_rggb8 image really has 16 bits a pixel"),
     ],
-    ids=["short data", "zero size", "unknown encoding", "wrong size"],
+    ids=["short data", "zero size", "unknown encoding", "wrong size", "16 bits labelled as 8"],
 )
 def test_a_bad_frame_is_named_and_costs_that_frame_only(rig, message, cause):
-    bad = rig.probe.send(message)
+    logged, bad = len(rig.depth_node.log), rig.probe.send(message)
     assert rig.probe.status("depth_node", lambda status: cause in status["message"])["level"] == 2
     assert_array_equal(rig.probe.depth(image(RAW)), expected().depth)
     assert all(output.header != bad for output in rig.probe.heard["depth/image"])
-    assert rig.depth_node.log.count(cause) == 1
+    assert rig.depth_node.log[logged:].count(cause) == 1
     assert "Traceback" not in rig.depth_node.log
 
 
@@ -131,7 +138,7 @@ def test_running_out_of_memory_in_the_work_costs_that_frame_only(rig):
         rig.probe.drive(10, CompressedImage, "image_raw/compressed")
         with spare_memory(rig.depth_node, 32):
             rig.probe.send(compressed(np.zeros((12000, 12000), np.uint8), "png"))
-            rig.probe.status("depth_node", lambda status: "memory" in status["message"].lower())
+            rig.probe.status("depth_node", lambda status: "Refused a frame. Out of memory. Free" in status["message"])
             assert_array_equal(rig.probe.depth(compressed(RAW, "png")), expected().depth)
     finally:
         rig.probe.drive()

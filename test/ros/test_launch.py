@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from support.ros import LATCHED, PATIENCE_S, PREFIX, PROFILE, image, pixels
 from tf2_msgs.msg import TFMessage
 
 from synlf_core.calibration import save_calibration
+from synlf_ros.advice import PROFILE_VARIABLES
 
 launch_pytest = pytest.importorskip("launch_pytest", reason="needs launch, which comes with a ROS 2 installation")
 
@@ -34,10 +36,12 @@ def assert_ctrl_c_ends_all_cleanly(launch):
 
 
 @launch_pytest.fixture
-def depth_launch(probe, calibration_file):
+def depth_launch(probe, calibration_file, monkeypatch):
     from launch import LaunchDescription
     from launch.actions import IncludeLaunchDescription
 
+    for name in PROFILE_VARIABLES:  # launch sets them in this process, where later tests would inherit them
+        monkeypatch.setenv(name, "")
     arguments = {"calibration_file": str(calibration_file), "namespace": probe.get_namespace()}
     file = str(PREFIX / "share/synlf_ros/launch/depth.launch.py")
     return LaunchDescription(
@@ -67,6 +71,14 @@ def test_ros2_launch_passes_on_its_arguments_and_the_shared_memory_profile(probe
     assert_ctrl_c_ends_all_cleanly(launch)
 
 
+def test_with_no_calibration_file_it_says_what_is_missing_and_points_to_the_demo(probe):
+    launch = ros2_launch(probe, "depth")
+    message = probe.status("depth_node", lambda status: "a valid calibration_file" in status["message"])["message"]
+    assert "start calibration_node" not in message.lower()
+    assert "demo.launch.py" in message
+    assert re.search("calibration_file is missing.*demo.launch.py", launch.log)
+
+
 def test_the_demo_gives_depth_near_its_truth_and_tf_to_the_base(probe):
     launch = ros2_launch(probe, "demo", columns=96)
     depths, truths = probe.listen("depth/image", Image), probe.listen("true_depth/image", Image)
@@ -87,17 +99,35 @@ def test_the_demo_gives_depth_near_its_truth_and_tf_to_the_base(probe):
     assert_ctrl_c_ends_all_cleanly(launch)
 
 
+def replay(probe, folder, **arguments):
+    """The launch, and the options and topics that it gives `ros2 bag play`."""
+    player = folder / "ros2"
+    player.write_text(f'#!/bin/sh\ntouch {folder}/started\necho "asked: $*"')
+    player.chmod(0o755)
+    launch = ros2_launch(probe, "replay", {"PATH": f"{folder}:{os.environ['PATH']}"}, bag=folder, **arguments)
+    probe.status("depth_node")  # launch may miss a Ctrl-C that comes while it starts its processes
+    return launch, *probe.wait(lambda: re.search("asked: (.*) --topics (.*)\n", launch.log)).groups()
+
+
+def test_a_looping_replay_waits_once_only(probe, tmp_path):
+    started_at = time.time()
+    _, options, _ = replay(probe, tmp_path, loop="true", delay=4, read_ahead=3)
+    assert (tmp_path / "started").stat().st_mtime - started_at > 4
+    assert options.endswith("--read-ahead-queue-size 3 --loop")
+    assert "--delay" not in options
+
+
+def test_no_delay_is_not_passed_on_since_the_player_refuses_0(probe, tmp_path):
+    assert "--delay" not in replay(probe, tmp_path, delay=0)[1]
+
+
 @pytest.mark.parametrize("from_file", [False, True], ids=["recorded calibration", "calibration_file"])
 def test_replay_asks_for_the_inputs_only_and_runs_on_simulated_time(probe, calibration_file, tmp_path, from_file):
-    player = tmp_path / "ros2"  # prints what `ros2 bag play` would be asked
-    player.write_text('#!/bin/sh\necho "asked: $*"')
-    player.chmod(0o755)
     arguments = {"calibration_file": calibration_file} if from_file else {}
-    launch = ros2_launch(probe, "replay", {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, bag=tmp_path, **arguments)
+    launch, options, topics = replay(probe, tmp_path, **arguments)
     assert probe.get_value("depth_node", "use_sim_time")
 
-    options, topics = probe.wait(lambda: re.search("asked: (.*) --topics (.*)", launch.log)).groups()
-    assert options.startswith(f"bag play {tmp_path} --clock")
+    assert options == f"bag play {tmp_path} --clock --rate 1.0 --read-ahead-queue-size 16 --delay 10.0"
     inputs = ["image_raw", "image_raw/compressed", "/tf", "/tf_static", *([] if from_file else ["calibration"])]
     assert topics.split() == list(map(probe.resolve_topic_name, inputs))
     assert ("calibration_node" in process_ids(launch)) == from_file

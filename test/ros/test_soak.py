@@ -35,13 +35,13 @@ def test_2000_frames_at_three_times_the_rate_with_reloads_and_bad_frames(rig):
     reader = probe.create_subscription(
         Image, "depth/image", lambda depth: delays_s.append(time.monotonic() - sent_at[depth.header.stamp.sec]), 10
     )
-    client, started_at = probe.create_client(Trigger, "calibration_node/reload"), time.monotonic()
+    started_at = time.monotonic()
     for number in range(FRAMES):
         now = time.monotonic()
         sent_at[probe.send(BAD[number // 25 % 4] if number % 25 == 12 else GOOD).stamp.sec] = now
         if number % 100 == 50:
             save_calibration(CALIBRATIONS[number // 100 % 3], rig.file)
-            answers_s.append(seconds_taken(lambda: probe.wait(client.call_async(Trigger.Request()).done)))
+            answers_s.append(seconds_taken(lambda: probe.call(Trigger, "calibration_node/reload")))
         if number % 100 == 99:
             answers_s.append(seconds_taken(lambda: rig.set(min_depth_m=0.0)))
         probe.spin(0)

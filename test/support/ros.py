@@ -22,7 +22,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
+from synlf_ros.publishing import publish
+
 PATIENCE_S = 120
+ASK_AGAIN_S = 5
+SIMULATED_BEFORE_NS = 10**18  # no test's simulated time gets this far, and every real clock has
 LATCHED = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 OUTPUT_TYPES = {
     "depth/image": Image,
@@ -84,7 +88,7 @@ class Probe(Node):
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self)
         self.processes, self.heard, self.readers, self._statuses = [], defaultdict(list), {}, {}
-        self.driver, self._frames = None, 0
+        self.driver, self._frames, self._service_clients = None, 0, {}
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
 
     def close(self):
@@ -116,8 +120,8 @@ class Probe(Node):
             self.spin(0.02)
         return value
 
-    def listen(self, topic, message_type, qos=10):
-        """The list that the topic's messages go to."""
+    def listen(self, topic, message_type, qos=1000):
+        """The list that the topic's messages go to. The long queue loses none while the test is busy."""
         self.readers[topic] = self.create_subscription(message_type, topic, self.heard[topic].append, qos)
         return self.heard[topic]
 
@@ -137,17 +141,31 @@ class Probe(Node):
     def status(self, node, condition=bool):
         """The first diagnostic from now on that meets the condition: its values, level (0 to 2) and message."""
         name = f"{self.get_namespace()[1:]}/{node}"
+        asked_ns = time.time_ns()
+
+        def answer():
+            # Reports queue up while the test does not spin, and the next one heard may be from long before.
+            stamp_ns, status = self._statuses.get(name, (0, None))
+            return status and not SIMULATED_BEFORE_NS < stamp_ns < asked_ns and condition(status) and status
+
         self._statuses.pop(name, None)
-        self.wait(lambda: name in self._statuses and condition(self._statuses[name]))
-        return self._statuses[name]
+        return self.wait(answer)
 
     def call(self, service_type, name, **request):
-        client = self.create_client(service_type, name)
+        """Fast DDS drops the reply if the server is slow to discover the client, so it is kept, and asks again."""
+        if name not in self._service_clients:
+            self._service_clients[name] = self.create_client(service_type, name)
+        client, asked = self._service_clients[name], []
         self.wait(client.service_is_ready)
-        future = client.call_async(service_type.Request(**request))
-        self.wait(future.done)
-        self.destroy_client(client)
-        return future.result()
+        started_at = time.monotonic()
+
+        def answered():
+            if time.monotonic() - started_at >= len(asked) * ASK_AGAIN_S:
+                asked.append(client.call_async(service_type.Request(**request)))
+            return asked[-1].done()
+
+        self.wait(answered)
+        return asked[-1].result()
 
     def set(self, node, **values):
         parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
@@ -159,7 +177,7 @@ class Probe(Node):
     def send(self, message, stamp=None):
         self._frames += 1
         message.header = Header(stamp=stamp or Time(sec=1000 + self._frames, nanosec=7), frame_id="optical")
-        self.driver.publish(message)
+        publish(self.driver, message)
         return message.header
 
     def outputs(self, header):
@@ -191,7 +209,8 @@ class Probe(Node):
     def _on_diagnostics(self, report):
         for status in report.status:
             values = {pair.key: pair.value for pair in status.values}
-            self._statuses[status.name] = values | {"level": ord(status.level), "message": status.message}
+            values |= {"level": ord(status.level), "message": status.message}
+            self._statuses[status.name] = report.header.stamp.sec * 10**9 + report.header.stamp.nanosec, values
 
 
 def counts(status):

@@ -1,6 +1,8 @@
 """`synlf eval`"""
 
 import argparse
+import json
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -8,6 +10,8 @@ from pydantic_core import to_json
 from synlf_core.cli.options import add_disparity_range, add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
 from synlf_core.settings import DepthSettings
+
+SCORES = "scores.json"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +35,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from synlf_core.io.outputs import OutputFolder
+
+    if args.out is None:
+        return _evaluate(args, None)
+    folder = OutputFolder(args.out, _recognise)
+    folder.refuse_foreign(SCORES)
+    with folder.writing("errors/**/*.png", "published/**/*.png") as scratch:
+        _evaluate(args, scratch)
+
+
+def _recognise(folder: Path) -> list[str]:
+    """Scores in our layout vouch for the error maps that they name."""
+    with suppress(OSError, ValueError):
+        match json.loads((folder / SCORES).read_bytes()):
+            case {"paper_views": bool(), "overall": dict(), "captures": dict(captures)}:
+                return [SCORES, *(f"errors/{name}.png" for name in captures)]
+    return []
+
+
+def _evaluate(args: argparse.Namespace, out: Path | None) -> None:
     from tqdm import tqdm
 
     from synlf_core.device import choose_device
@@ -53,8 +77,9 @@ def run(args: argparse.Namespace) -> None:
         capture = read()
         with naming(name):
             scores[name], pictures = score(model, capture, protocol)
-        for kind, picture in pictures.items() if args.out else ():
-            write_image(args.out / kind / f"{name}.png", picture)
+        if out:
+            for kind, picture in pictures.items():
+                write_image(out / kind / f"{name}.png", picture)
 
     rows, total = {name: each.figures() for name, each in scores.items()}, overall(list(scores.values()))
     surfaces = {label: counts.summary() for label, counts in total.surfaces.items()}
@@ -63,7 +88,7 @@ def run(args: argparse.Namespace) -> None:
         print("", table("published", rows | {"overall": total.figures()}, PUBLISHED_HEADINGS), sep="\n")
     if surfaces:
         print("", table("surface", surfaces, PUBLISHED_HEADINGS), sep="\n")
-    if args.out:
+    if out:
         document = {
             "model": args.model,
             "paper_views": args.paper_views,
@@ -74,4 +99,4 @@ def run(args: argparse.Namespace) -> None:
             "overall": total.figures(),
             "surfaces": surfaces,
         }
-        write_bytes(args.out / "scores.json", to_json(document, indent=2, inf_nan_mode="null"))
+        write_bytes(out / SCORES, to_json(document, indent=2, inf_nan_mode="null"))

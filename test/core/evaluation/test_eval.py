@@ -92,3 +92,14 @@ def test_fast_meets_its_target_on_the_benchmark(tmp_path):
     assert overall["mse_x100"] <= 2.4
     assert overall["badpix_0.07"] <= 4.0
     assert overall["confident_badpix_0.07"] <= overall["badpix_0.07"] / 2
+
+
+def test_only_an_earlier_runs_scores_are_replaced(data, tmp_path, capsys):
+    first = evaluate(data / "inria", tmp_path)
+    (tmp_path / ".synlf-outputs.json").unlink()  # as 0.1 left its folders
+    assert evaluate(data / "inria", tmp_path, "--paper-views") != first
+
+    (tmp_path / "scores.json").write_text("{}")
+    assert main(["eval", str(data / "inria"), "--out", str(tmp_path)]) == 1
+    assert "scores.json: is not known" in capsys.readouterr().err
+    assert (tmp_path / "scores.json").read_text() == "{}"

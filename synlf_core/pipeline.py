@@ -1,6 +1,7 @@
 """From a raw frame to metric depth. The command line, the node and the bag tool all call this."""
 
 import threading
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,9 @@ from synlf_core.device import Stopwatch, choose_device, download, upload
 from synlf_core.errors import SynLFError, naming
 from synlf_core.filters import speckles
 from synlf_core.geometry.depth import disparity_from_depth
+from synlf_core.health import judge_exposure
 from synlf_core.lenslet import LensletDecoder
+from synlf_core.lenslet.region import Region, seen_through
 from synlf_core.lenslet.usable import check_search, decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
 from synlf_core.replay import Replay
@@ -55,6 +58,7 @@ class DepthPipeline:
         model: VisDepth,
         disparity_range: tuple[float, float] | None = None,
         decoder: LensletDecoder | None = None,
+        roi: Region | None = None,
     ) -> None:
         if disparity_range and not disparity_range[0] < disparity_range[1]:
             raise SynLFError(f"the disparity range {list(disparity_range)} is empty. Give its low end first.")
@@ -62,7 +66,14 @@ class DepthPipeline:
         self.device = next(model.parameters()).device
         if calibration.grid:  # refuse a calibration now, rather than each frame later
             star_reach(decoding_part(calibration))
-        self.decoder = decoder or (LensletDecoder(calibration, self.device) if calibration.grid else None)
+        if roi and not calibration.grid:
+            raise SynLFError("a region of interest needs a calibration with a grid. Give the camera's calibration.")
+        self.roi = roi
+        self.decoder = decoder or (LensletDecoder(calibration, self.device, roi) if calibration.grid else None)
+        self._check = self.decoder.self_check if self.decoder else None
+        self._seen = seen_through(calibration, self.decoder.window) if self.decoder else calibration
+        mask = calibration.mask
+        self._mask = mask[self.decoder.window] if self.decoder and mask is not None else None
         self.offsets = choose_views(self.decoder.offsets, model.config) if self.decoder else ()
         if self.decoder:
             self.search_range(self.offsets, self.decoder.size)
@@ -87,8 +98,7 @@ class DepthPipeline:
 
     def with_calibration(self, calibration: Calibration) -> "DepthPipeline":
         """A pipeline that shares this one's model, and its decoder if the optics are the same."""
-        decoder = self.decoder if self.decoder and self.decoder.suits(calibration) else None
-        return DepthPipeline(calibration, self.model, self.disparity_range, decoder)
+        return self._changed(calibration, self.roi)
 
     def with_roi(self, x_px: int, y_px: int, width_px: int, height_px: int) -> "DepthPipeline":
         """A pipeline for frames that a driver cuts from the calibrated sensor. It replaces any earlier region.
@@ -96,21 +106,43 @@ class DepthPipeline:
         Its maps are a window of the whole frame's, and `DepthResult.camera` follows. `with_calibration` keeps the
         region. The whole sensor, or all zeros as in a CameraInfo, means none.
         """
-        raise SynLFError("a region of interest is not supported yet.")
+        roi, sensor = Region(int(x_px), int(y_px), int(width_px), int(height_px)), self.calibration.sensor
+        if not any(roi) or (sensor and roi == Region.whole(sensor)):
+            return self._changed(self.calibration, None)
+        return self._changed(self.calibration, roi)
+
+    def _changed(self, calibration: Calibration, roi: Region | None) -> "DepthPipeline":
+        decoder = self.decoder if self.decoder and self.decoder.suits(calibration, roi) else None
+        return DepthPipeline(calibration, self.model, self.disparity_range, decoder, roi)
 
     @torch.inference_mode()
     def __call__(
         self, raw: np.ndarray, settings: DepthSettings = DEFAULT_SETTINGS, bayer: str | None = None
     ) -> DepthResult:
         """`raw` is a mono, Bayer or RGB lenslet image. `bayer` is its pattern, where the source names one."""
-        if self.decoder is None:
+        if self.decoder is None or self._check is None:
             raise SynLFError("a raw frame needs a calibration with a grid. Make one with `synlf calibrate grid`.")
         with self._one_at_a_time:
             watch = Stopwatch(self.device)
-            frame = upload(self.decoder.checked(raw, bayer), self.device)
-            decoded = self._decode(frame, self.decoder, self.offsets, bayer)
+            frame = self.decoder.checked(raw, bayer)
+            pixels = frame.cpu().numpy()
+            row_light = self._check.row_light(pixels)
+            watch.lap("flicker")
+            on_device = self._row_light_on_device(row_light, len(pixels))
+            decoded = self._decode(upload(frame, self.device), self.decoder, self.offsets, bayer, on_device)
             watch.lap("decode")
-            return self._estimate(decoded, self.offsets, settings, watch)
+            result = self._masked(self._estimate(decoded, self.offsets, settings, watch))
+            health = self._check.judge(pixels, row_light, self._seen.depth, result.depth)
+            if health.withheld:
+                result.blank(True)
+            watch.lap("check")
+            return replace(result, health=health, stage_seconds=watch.seconds())
+
+    def _row_light_on_device(self, row_light: np.ndarray | None, rows: int) -> Tensor | None:
+        if row_light is None and self.device.type == "cpu":
+            return None
+        # On CUDA a steady light is ones, so that one recording serves every frame.
+        return upload(torch.ones(rows) if row_light is None else torch.from_numpy(row_light), self.device)
 
     @torch.inference_mode()
     def from_views(self, light_field: LightField, settings: DepthSettings = DEFAULT_SETTINGS) -> DepthResult:
@@ -121,13 +153,26 @@ class DepthPipeline:
             watch = Stopwatch(self.device)
             views = chosen.views.to(self.device)
             grey = views.mean(1)
-            return self._estimate(stages.Decoded(grey, views[0], grey[0]), chosen.offsets, settings, watch)
+            result = self._estimate(stages.Decoded(grey, views[0], grey[0]), chosen.offsets, settings, watch)
+        return replace(self._masked(result), health=judge_exposure(result.image[::4, ::4, 1] / 255))
+
+    def _masked(self, result: DepthResult) -> DepthResult:
+        if self._mask is not None:
+            if self._mask.shape != result.disparity.shape:
+                sizes = ["{1}x{0}".format(*each.shape) for each in (result.disparity, self._mask)]
+                raise SynLFError(
+                    f"the views are {sizes[0]} pixels, but the calibration's mask is {sizes[1]}. "
+                    "Use the calibration that they were decoded with."
+                )
+            result.blank(self._mask)
+            np.copyto(result.disparity, np.nan, where=self._mask)
+        return result
 
     def _estimate(
         self, decoded: stages.Decoded, offsets: tuple[Offset, ...], settings: DepthSettings, watch: Stopwatch
     ) -> DepthResult:
         views, centre, level = decoded
-        metric, size = self.calibration.depth, (views.shape[1], views.shape[2])
+        metric, size = self._seen.depth, (views.shape[1], views.shape[2])
         search = self.search_range(offsets, size)
         prediction = self._network(views, centre, self.model, offsets, search, settings.iterations)
         watch.lap("network")
@@ -140,11 +185,11 @@ class DepthPipeline:
             depth_m, fixed_shift = metric_maps
             np.putmask(depth_m, speckles(fixed_shift, settings.speckle_area_px), np.nan)
         watch.lap("filter")
-        return DepthResult(disparity, confidence, image, depth_m, self.calibration.camera, watch.seconds())
+        return DepthResult(disparity, confidence, image, depth_m, self._seen.camera, watch.seconds())
 
     def search_range(self, offsets: tuple[Offset, ...], size: tuple[int, int]) -> tuple[float, float]:
         """The disparities to search in views of this size, in pixels per view step."""
-        reach, metric = max(map(radius, offsets)), self.calibration.depth
+        reach, metric = max(map(radius, offsets)), self._seen.depth
         curvature = _curvature(metric, *size, self.device)
         if self.disparity_range:
             low, high = self.disparity_range

@@ -15,7 +15,7 @@ class DepthResult:
     """The maps are float32 (row, column), aligned with the centre view."""
 
     disparity: np.ndarray
-    """Dense, in pixels per view step."""
+    """In pixels per view step. Dense, but for NaN under the calibration's mask."""
     confidence: np.ndarray
     """From 0 to 1."""
     image: np.ndarray
@@ -25,6 +25,12 @@ class DepthResult:
     camera: Camera | None
     stage_seconds: dict[str, float]
     health: Health = field(default_factory=Health)
+
+    def blank(self, where: np.ndarray | bool) -> None:
+        """Makes these pixels unknown, before the result is handed out."""
+        np.copyto(self.confidence, 0, where=where)
+        if self.depth is not None:
+            np.copyto(self.depth, np.nan, where=where)
 
     @cached_property
     def points(self) -> np.ndarray | None:

@@ -24,8 +24,14 @@ class Decoded(NamedTuple):
     """(row, column): 0 where the centre view is black, and 1 where it is clipped."""
 
 
-def decode(frame: Tensor, decoder: LensletDecoder, offsets: tuple[Offset, ...], bayer: str | None) -> Decoded:
-    grey, centre = decoder.decode_with_centre(frame, offsets, bayer)
+def decode(
+    frame: Tensor,
+    decoder: LensletDecoder,
+    offsets: tuple[Offset, ...],
+    bayer: str | None,
+    row_light: Tensor | None = None,
+) -> Decoded:
+    grey, centre = decoder.decode_with_centre(frame, offsets, bayer, row_light)
     return Decoded(grey.views[:, 0], centre, decoder.exposure(frame))
 
 

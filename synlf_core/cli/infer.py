@@ -1,6 +1,7 @@
 """`synlf infer`"""
 
 import argparse
+import sys
 from pathlib import Path
 
 from synlf_core.cli.options import add_disparity_range, add_fields, add_model, from_fields
@@ -27,6 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="for stored views: where the next view in a row lies, and where the next row (default: right,down)",
     )
+    parser.add_argument(
+        "--roi",
+        type=int,
+        nargs=4,
+        metavar=("X", "Y", "WIDTH", "HEIGHT"),
+        help="the part of the calibrated sensor that the driver cut the raw image from (default: all of it)",
+    )
     add_model(parser)
     add_fields(parser, DepthSettings)
     parser.set_defaults(run=run)
@@ -49,6 +57,9 @@ def run(args: argparse.Namespace) -> None:
     if calibration is None and (args.input / "parameters.cfg").is_file():
         calibration = read_hci_calibration(args.input / "parameters.cfg")
     pipeline = DepthPipeline.load(calibration, args.model, args.device, args.disparity_range)
+    if args.roi:
+        with naming("--roi"):
+            pipeline = pipeline.with_roi(*args.roi)
 
     if stored is None:
         raw = read_image(args.input)
@@ -70,6 +81,9 @@ def run(args: argparse.Namespace) -> None:
         with naming(args.input):
             result = pipeline.from_views(light_field, settings)
 
+    health = result.health
+    if health.level == "error":
+        raise SynLFError(f"{args.input}: {health.message}")
     with OutputFolder(args.out, recognise_results).writing(DEPTH, POINTS) as scratch:
         write_results(result, scratch)
         left = [name for name in (DEPTH, POINTS) if not (scratch / name).exists()]
@@ -79,3 +93,6 @@ def run(args: argparse.Namespace) -> None:
         print(f"Wrote disparity to {args.out}. Depth in metres needs a calibration with a depth section.")
     else:
         print(f"Wrote {args.out}: {np.isfinite(result.depth).mean():.1%} of the pixels have a depth.")
+    print(health.summary)
+    if health.message:
+        print(f"{args.input}: {health.message}", file=sys.stderr if health.level == "warn" else sys.stdout)

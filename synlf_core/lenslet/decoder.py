@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -16,9 +17,11 @@ from synlf_core.io.images import grey_if_colourless
 from synlf_core.lenslet import radiometry
 from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
-from synlf_core.lenslet.levels import check_levels
+from synlf_core.lenslet.levels import check_levels, counts_ratio
+from synlf_core.lenslet.region import Region, Window, cut_table
 from synlf_core.lenslet.resampling import lens_of, resampling_table
 from synlf_core.lenslet.sampling import sample, sample_mosaic
+from synlf_core.lenslet.self_check import SelfCheck
 from synlf_core.lenslet.usable import decoding_part
 from synlf_core.lightfield import CENTRE, LightField, Offset
 
@@ -42,22 +45,26 @@ class LensletDecoder:
     """The usable views: a symmetric patch about the centre, often a disc."""
     size: tuple[int, int]
     """The views' rows and columns."""
+    window: Window
+    """Where they lie in the views of the whole sensor."""
 
-    def __init__(self, calibration: Calibration, device: torch.device | str = "cpu") -> None:
+    def __init__(self, calibration: Calibration, device: torch.device | str = "cpu", roi: Region | None = None) -> None:
         lattice = Lattice.of(calibration)
-        grid, sensor = lattice.grid, lattice.sensor
-        self.device = torch.device(device)
-        self.size = lattice.view_size
-        self._grid, self._sensor, self._basis = grid, sensor, decoding_part(calibration)
+        self.device, self._region = torch.device(device), roi or Region.whole(lattice.sensor)
+        sensor, pixels = self._region.of(lattice.sensor), self._region.window
+        self._grid, self._sensor, self._basis = lattice.grid, sensor, decoding_part(calibration)
 
         white, dark = calibration.white, calibration.dark
         black = sensor.black_level if dark is None else dark
-        centres_px, taps, weights = resampling_table(lattice, lens_of(calibration.camera))
-        self.offsets = usable_offsets(lattice, centres_px, white, black)
-        self._gain = None if white is None else radiometry.gain_map(white, black).to(self.device)
-        self._dark = None if dark is None else radiometry.channels_first(torch.tensor(dark)).to(self.device)
+        table = resampling_table(lattice, lens_of(calibration.camera))
+        self.offsets = usable_offsets(lattice, table[0], white, black)
+        self.window, centres_px, taps, weights = cut_table(lattice, self._region, *table)
+        self.size = self.window[0].stop - self.window[0].start, self.window[1].stop - self.window[1].start
+        self._gain = None if white is None else radiometry.gain_map(white, black, pixels).to(self.device)
+        self._dark = None if dark is None else radiometry.channels_first(torch.tensor(dark[pixels])).to(self.device)
         self._black_level = sensor.black_level if dark is None else float(np.median(dark[::7, ::7]))
 
+        self._centres_px = centres_px
         self._strips, order = self._cut_into_strips(centres_px)
         # A point (x, y) is held as x + iy, which makes adding every offset to every centre one quick operation.
         self._centres = torch.view_as_complex(torch.from_numpy(centres_px[order]).float()).to(self.device)
@@ -68,9 +75,16 @@ class LensletDecoder:
         self._middles = torch.from_numpy(y * sensor.width_px + x).to(self.device)
         self._places: dict[tuple[Offset, ...], Tensor] = {}
 
-    def suits(self, calibration: Calibration) -> bool:
-        """Whether a decoder made for `calibration` would be the same as this one."""
-        return decoding_part(calibration) == self._basis
+    def suits(self, calibration: Calibration, roi: Region | None = None) -> bool:
+        """Whether a decoder made for these would be the same as this one."""
+        if calibration.sensor is None or decoding_part(calibration) != self._basis:
+            return False
+        return self._region == (roi or Region.whole(calibration.sensor))
+
+    @cached_property
+    def self_check(self) -> SelfCheck:
+        white = None if self._basis.white is None else self._basis.white[self._region.window]
+        return SelfCheck(Lattice(self._grid, self._sensor), self._centres_px, white, self._black_level)
 
     def decode(
         self, raw: np.ndarray | Tensor, offsets: Sequence[Offset], colour: bool = False, bayer: str | None = None
@@ -82,16 +96,23 @@ class LensletDecoder:
         return self._decode(raw, bayer, (tuple(offsets), colour))[0]
 
     def decode_with_centre(
-        self, raw: np.ndarray | Tensor, offsets: Sequence[Offset], bayer: str | None = None
+        self,
+        raw: np.ndarray | Tensor,
+        offsets: Sequence[Offset],
+        bayer: str | None = None,
+        row_light: Tensor | None = None,
     ) -> tuple[LightField, Tensor]:
-        """Grey views, and the centre view (channel, row, column) in colour if there is any, for one frame's work."""
-        grey, centre = self._decode(raw, bayer, (tuple(offsets), False), ((CENTRE,), True))
+        """Grey views, and the centre view (channel, row, column) in colour if there is any, for one frame's work.
+
+        Each row of the sensor is divided by its `row_light`.
+        """
+        grey, centre = self._decode(raw, bayer, (tuple(offsets), False), ((CENTRE,), True), row_light=row_light)
         return grey, centre.views[0]
 
     def exposure(self, raw: np.ndarray | Tensor) -> Tensor:
         """(rows, columns): the centre view's level before devignetting, 0 at black and 1 where the sensor clips."""
         frame = self.checked(raw).to(self.device, non_blocking=True)
-        scale = radiometry.sensor_units(frame.dtype, self._sensor)
+        scale = counts_ratio(frame.dtype.itemsize, self._sensor)
         pixels = frame.reshape(frame.shape[0] * frame.shape[1], -1)
         pixels = pixels.view(torch.int16) if frame.dtype == torch.uint16 else pixels  # torch cannot index uint16
         # The 2x2 pixels about each centre hold every colour of a mosaic.
@@ -112,7 +133,11 @@ class LensletDecoder:
         if tuple(raw.shape[:2]) != (sensor.height_px, sensor.width_px):
             raise SynLFError(
                 f"The frame is {raw.shape[1]}x{raw.shape[0]} pixels, but the calibration is for "
-                f"{sensor.width_px}x{sensor.height_px}. Use this camera's calibration, with no cropping or binning."
+                f"{sensor.width_px}x{sensor.height_px}. Use this camera's calibration, with no binning. If the driver "
+                "crops, give its region of interest: `roi` in its CameraInfo, or --roi."
+                if self._sensor == self._basis.sensor
+                else f"The frame is {raw.shape[1]}x{raw.shape[0]} pixels, which is not the size of {self._region}. "
+                "Give the region that the driver uses, with no binning."
             )
         if sensor.bayer and (tuple(raw.shape[2:]) == (3,) or bayer not in (None, sensor.bayer)):
             raise SynLFError(
@@ -130,7 +155,11 @@ class LensletDecoder:
             return torch.from_numpy(np.ascontiguousarray(raw, dtype=depth))
 
     def _decode(
-        self, raw: np.ndarray | Tensor, bayer: str | None, *wanted: tuple[tuple[Offset, ...], bool]
+        self,
+        raw: np.ndarray | Tensor,
+        bayer: str | None,
+        *wanted: tuple[tuple[Offset, ...], bool],
+        row_light: Tensor | None = None,
     ) -> list[LightField]:
         """A light field for each (offsets, colour), from one pass over the frame."""
         frame = radiometry.channels_first(self.checked(raw, bayer).to(self.device, non_blocking=True))
@@ -144,6 +173,8 @@ class LensletDecoder:
         ]
         for strip in self._strips:
             light = self._light(frame, strip.rows)
+            if row_light is not None:
+                light.mul_(row_light[strip.rows, None].reciprocal())
             centres = self._centres[strip.lenslets] - complex(0, strip.rows.start)
             for table, where in zip(tables, places, strict=True):
                 if bayer and table.shape[2] == 3:
@@ -151,7 +182,7 @@ class LensletDecoder:
                 else:
                     samples = sample(light if table.shape[2] == 3 else radiometry.grey(light), centres, where, passes)
                 table[strip.lenslets] = samples.permute(2, 0, 1)
-        scale = radiometry.sensor_units(frame.dtype, self._sensor) / (self._sensor.white_level - self._black_level)
+        scale = counts_ratio(frame.dtype.itemsize, self._sensor) / (self._sensor.white_level - self._black_level)
         return [
             LightField(self._views(table, scale), offsets) for table, (offsets, _) in zip(tables, wanted, strict=True)
         ]
@@ -178,7 +209,7 @@ class LensletDecoder:
         light = frame[:, rows].to(torch.float32, memory_format=torch.contiguous_format)
         if self._dark is not None or self._black_level:
             black = self._black_level if self._dark is None else matched(self._dark)
-            light.sub_(black, alpha=1 / radiometry.sensor_units(frame.dtype, self._sensor))
+            light.sub_(black, alpha=1 / counts_ratio(frame.dtype.itemsize, self._sensor))
         return light if self._gain is None else light.mul_(matched(self._gain))
 
     def _places_of(self, offsets: tuple[Offset, ...]) -> Tensor:

@@ -15,6 +15,13 @@ def unused_low_bits(image: np.ndarray) -> int:
     return (used & -used).bit_length() - 1 if used else 0
 
 
+def counts_ratio(pixel_bytes: int, sensor: Sensor) -> float:
+    """The calibration's counts in one of a frame's. A driver that changes the bit depth stretches the whole range."""
+    if pixel_bytes == 1:
+        return 1.0 if sensor.white_level < 256 else sensor.white_level / 255
+    return 1.0 if sensor.white_level >= 256 else 255 / 65535
+
+
 def check_levels(raw: np.ndarray, sensor: Sensor, black_level: float) -> None:
     if raw.dtype.itemsize == 1:
         return

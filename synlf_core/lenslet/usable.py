@@ -35,7 +35,8 @@ def check_search(low_px: float, high_px: float, reach: int, remedy: str = NARROW
 
 def decoding_part(calibration: Calibration) -> Calibration:
     """The parts of a calibration that decoding reads."""
-    return calibration.model_copy(update={"depth": None, "mount": None, "camera": lens_of(calibration.camera)})
+    unread = dict.fromkeys(("depth", "mount", "mask_image"))
+    return calibration.model_copy(update={**unread, "camera": lens_of(calibration.camera)})
 
 
 @lru_cache(maxsize=1)  # an edit of `depth` alone then reloads at once

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support import small_camera
+from support.healthy_frames import banded
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -17,10 +18,10 @@ def frame_work(model):
     pipeline = DepthPipeline.load(small_camera.calibration(), model, "cpu")
     pipeline.model.config = pipeline.model.config.model_copy(update={"coarse_iterations": 1, "fine_iterations": 1})
     search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
-    settings = DepthSettings()
+    settings, row_light = DepthSettings(), torch.linspace(0.9, 1.1, len(small_camera.raw()))
 
     def work(frame):
-        views, centre, level = stages.decode(frame, pipeline.decoder, pipeline.offsets, None)
+        views, centre, level = stages.decode(frame, pipeline.decoder, pipeline.offsets, None, row_light)
         prediction = stages.network(views, centre, pipeline.model, pipeline.offsets, search, 0)
         return stages.finish(*prediction, centre, level, 0.0, 4, pipeline.calibration.depth, settings)
 
@@ -70,5 +71,6 @@ def test_a_frame_has_no_graph_break(model, monkeypatch):
 def test_the_gpu_agrees_with_the_cpu_frame_after_frame(model):
     on_cpu, on_gpu = (DepthPipeline.load(small_camera.calibration(), model, device) for device in ("cpu", "cuda"))
     frames = [small_camera.raw(), small_camera.camera().capture(small_camera.wall(0.6)), small_camera.raw()]
+    frames.insert(2, banded(frames[1], 0.3))
     for frame, result in zip(frames, [on_gpu(frame) for frame in frames], strict=True):
         assert np.percentile(np.abs(result.disparity - on_cpu(frame).disparity), 95) < 0.02

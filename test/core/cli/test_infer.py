@@ -71,3 +71,34 @@ def test_help_imports_nothing_heavy():
     imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr.split()
     assert "argparse" in imports
     assert not {"torch", "cv2", "scipy"} & set(imports)
+
+
+def test_a_region_of_interest_and_the_self_check_are_reported(capture, tmp_path, capsys):
+    write_image(capture[0], small_camera.raw()[50:450, 100:600])
+    options = (capture[0], tmp_path / "out", "--calibration", capture[1])
+    for wrong, cause in (((), "--roi"), (("--roi", 103, 50, 500, 400), "px from the calibration's")):
+        assert infer(*options, *wrong) == 1
+        (message,) = capsys.readouterr().err.splitlines()
+        assert capture[0].name in message and cause in message and not (tmp_path / "out").exists()
+    assert infer(*options, "--roi", 100, 50, 500, 400) == 0
+    assert "Self-check OK: grid misfit 0.0" in capsys.readouterr().out
+    assert np.nanmedian(read_image(tmp_path / "out/depth.tiff")[:, :15]) == pytest.approx(
+        small_camera.PLATE_M, rel=0.005
+    )
+
+
+def test_a_black_frame_gets_a_warning(capture, tmp_path, capsys):
+    write_image(capture[0], 0 * small_camera.raw())
+    assert infer(capture[0], tmp_path / "out", "--calibration", capture[1]) == 0
+    printed = capsys.readouterr()
+    assert "WARN: exposure 0.0%, clipped 0.0%" in printed.out and "black" in printed.err
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_mask_is_nan_in_the_files(capture, tmp_path):
+    mask = np.indices((small_camera.ROWS, small_camera.COLUMNS))[0] > 35
+    save_calibration(small_camera.calibration().replace(mask_image=mask), capture[1])
+    for _ in range(2):
+        assert infer(capture[0], tmp_path / "out", "--calibration", capture[1]) == 0
+    assert np.isnan(read_image(tmp_path / "out/depth.tiff")[mask]).all()
+    np.testing.assert_array_equal(np.isnan(read_image(tmp_path / "out/disparity.tiff")), mask)

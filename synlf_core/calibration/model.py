@@ -196,7 +196,7 @@ class Calibration(Section):
     @property
     def mask(self) -> np.ndarray | None:
         """Boolean, of the depth image's size: True where the view shows something that is fixed to the camera."""
-        return np.atleast_3d(self.mask_image.array).any(axis=2) if self.mask_image else None
+        return np.atleast_3d(self.mask_image.array).max(axis=2) > 0 if self.mask_image else None
 
     @field_validator("white_image", "dark_image", "mask_image", mode="before")
     @classmethod

@@ -4,10 +4,12 @@ import argparse
 
 from synlf_core.cli import (
     calibrate_board,
+    calibrate_check,
     calibrate_datasheet,
     calibrate_depth,
     calibrate_grid,
     calibrate_hand_eye,
+    calibrate_mask,
     calibrate_print,
 )
 
@@ -21,5 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         calibrate_depth,
         calibrate_datasheet,
         calibrate_hand_eye,
+        calibrate_mask,
+        calibrate_check,
     ):
         module.add_parser(steps)

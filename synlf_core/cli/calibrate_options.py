@@ -68,11 +68,13 @@ def columns_x_rows(text: str) -> tuple[int, int]:
     return int(columns), int(rows)
 
 
-def add_board(parser: argparse.ArgumentParser) -> None:
+def add_board(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
-        "--squares", type=columns_x_rows, required=True, metavar="COLUMNSxROWS", help="count squares, not corners"
+        "--squares", type=columns_x_rows, required=required, metavar="COLUMNSxROWS", help="count squares, not corners"
     )
-    parser.add_argument("--square-mm", type=positive, required=True, metavar="MM", help="a square's side, as printed")
+    parser.add_argument(
+        "--square-mm", type=positive, required=required, metavar="MM", help="a square's side, as printed"
+    )
     parser.add_argument("--marker-mm", type=positive, metavar="MM", help="a marker's side, for a ChArUco board")
     parser.add_argument("--dictionary", default="4X4_100", help="of a ChArUco board's markers (default: 4X4_100)")
 

@@ -5,6 +5,7 @@ import math
 from synlf_core.calibration import Calibration, Depth
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.lens import centred_camera
+from synlf_core.fitting.mask_transfer import with_camera
 from synlf_core.lenslet.lattice import Lattice
 
 PIXEL_RANGE_M = (0.3e-6, 100e-6)
@@ -48,8 +49,7 @@ def from_datasheet(
     focus_px = alpha / focus_m  # the range is SEARCH_PX either side of the focus, but stops short of infinity
     min_m, max_m = alpha / (focus_px + SEARCH_PX), alpha / max(focus_px - SEARCH_PX, 0.3 * (focus_px or SEARCH_PX))
     min_m, max_m = (float(f"{distance_m:.4g}") for distance_m in (min_m, max_m))
-    return calibration.replace(
+    return with_camera(calibration, centred_camera(round(focal_px, 3), lattice.view_size)).replace(
         grid=lattice.grid.replace(inverted=inverted),
         depth=Depth(alpha=round(alpha, 6), beta=0.0 - round(focus_px, 6), min_m=min_m, max_m=max_m),
-        camera=centred_camera(round(focal_px, 3), lattice.view_size),
     )

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from synlf_core.calibration import Calibration, Grid, Sensor
 from synlf_core.calibration.surfaces import design_matrix, term_count
 from synlf_core.errors import SynLFError
-from synlf_core.fitting.micro_images import share_on_spots
+from synlf_core.fitting.micro_images import flatness, share_on_spots
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.fitting.spectrum import NO_GRID, find_lattice
 from synlf_core.lenslet.lattice import Lattice
@@ -27,6 +27,7 @@ MAX_SPOTS = 15000
 MAX_SPOT_PIXELS = 40_000_000
 MIN_SHARE_ON_SPOTS = 0.8  # a harmonic of the true grid has half at most, and half of the rest by noise
 FINE_PITCH_PX, COARSE_PITCH_PX = 45, 110
+SEARCH_STEP_TURNS = 0.15  # of phase in the frame's corners
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,38 @@ def fit_grid(light: np.ndarray, sensor: Sensor, is_white: bool) -> GridFit:
         return _verified_fit(light, sensor, is_white, COARSE_PITCH_PX)
     except ValidationError:
         raise SynLFError(NO_GRID) from None
+
+
+def refit_grid(light: np.ndarray, near: Lattice, max_stretch: float, max_turn_deg: float) -> Grid:
+    """The regular grid of a scene, given one that is nearly right.
+
+    A blurred checkerboard turns the phase of whole patches. So the first guess rests on the sum over the frame, and
+    the fit on single spots, where the scene is flattest.
+    """
+    layout, frequencies = near.grid.layout, np.linalg.inv(near.basis).T
+    places_px, phasors = _phasors(np.sqrt(light.clip(min=0)), frequencies)
+    step = SEARCH_STEP_TURNS * near.grid.pitch_px / math.hypot(*light.shape) * 2
+    stretches, turns = (np.arange(-most, most + step, step) for most in (max_stretch, math.radians(max_turn_deg)))
+    changes = (stretches[:, None] + 1j * turns).reshape(-1, 1) * (frequencies @ (1, 1j))  # (candidate, wave)
+    sums = []
+    for change, wave in zip(changes.T, phasors, strict=True):
+        across = np.exp(-2j * np.pi * np.outer(change.real, places_px[0, :, 0]))
+        down = np.exp(-2j * np.pi * np.outer(change.imag, places_px[:, 0, 1]))
+        sums.append((down @ wave * across).sum(axis=1))
+    best = np.abs(sums).prod(axis=0).argmax()
+    frequencies = frequencies + np.c_[changes[best].real, changes[best].imag]
+    places_px = places_px.reshape(-1, 2)
+    indices = places_px @ frequencies.T + np.angle(sums)[:, best] / (2 * np.pi)
+    try:
+        grid = _grid_through(indices, places_px, np.ones(len(indices)), layout, near.sensor, 1).grid
+        indices, places_px, weights = _spot_centroids(light, Lattice(grid, near.sensor))
+        weights = weights * flatness(light, Lattice(grid, near.sensor), indices)
+        grid = _grid_through(indices, places_px, weights, layout, near.sensor, 1).grid
+    except ValidationError:
+        raise SynLFError(NO_GRID) from None
+    if share_on_spots(light, Lattice(grid, near.sensor)) < MIN_SHARE_ON_SPOTS:
+        raise SynLFError(NO_GRID)
+    return grid
 
 
 def _verified_fit(light: np.ndarray, sensor: Sensor, is_white: bool, max_pitch_px: float) -> GridFit:

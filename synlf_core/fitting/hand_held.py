@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
-from synlf_core.calibration import Calibration
+from synlf_core.calibration import Calibration, Camera
 from synlf_core.errors import SynLFError
-from synlf_core.fitting.board import Board
+from synlf_core.fitting.board import Board, Corners
 from synlf_core.fitting.depth_model import CURVATURE_TERMS, DepthFit, Samples, fit_depth
 from synlf_core.fitting.flat_target import measure_target
 from synlf_core.fitting.lens import Lens, fit_lens, refit_lens
@@ -44,11 +44,8 @@ def fit_boards(
     decoder = LensletDecoder(calibration, device)
     measured = []
     for path, corners in tqdm(found.items(), "measuring disparity", disable=None, leave=False):
-        points_m = lens.locate(corners)
-        places_px = (points_m / points_m[:, 2:] @ camera_matrix(camera).T)[:, :2]
-        target = measure_target(decoder, read_image(path), places_px, patch_px=0.6 * corners.spacing_px)
-        if target.is_flat:
-            measured.append(Samples(path, places_px, target.disparity_px, points_m[:, 2], target.weights))
+        if samples := measure_board(decoder, camera, path, corners, lens):
+            measured.append(samples)
         else:
             skipped[path] = "the views disagree about the board's depth"
     if len(measured) < MIN_CAPTURES:
@@ -65,3 +62,11 @@ def fit_boards(
     rounds = [near_to_far[first::MAX_ROUNDS] for first in range(min(MAX_ROUNDS, len(measured)))]
     fit = fit_depth(calibration, samples_without, rounds, range(1, CURVATURE_TERMS), REMEDY)
     return BoardFit(replace(fit, scale_uncertainty=lens.focal_uncertainty), lens, skipped)
+
+
+def measure_board(decoder: LensletDecoder, camera: Camera, path: Path, corners: Corners, lens: Lens) -> Samples | None:
+    """None if the views disagree. The corners were seen through `lens`, and `camera` is the decoder's."""
+    points_m = lens.locate(corners)
+    places_px = (points_m / points_m[:, 2:] @ camera_matrix(camera).T)[:, :2]
+    target = measure_target(decoder, read_image(path), places_px, patch_px=0.6 * corners.spacing_px)
+    return Samples(path, places_px, target.disparity_px, points_m[:, 2], target.weights) if target.is_flat else None

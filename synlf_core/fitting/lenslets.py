@@ -45,7 +45,7 @@ def fit_lenslets(
     sensor, settings = sensor_of(image, SensorSettings(dark, bayer, black_level, bits), earlier)
     dark = settings.dark
     black = sensor.black_level if dark is None else _grey(dark)
-    light = _without_mosaic(_grey(image) - black)
+    light = grey_light(image, black)
     grid_fit = fit_grid(light, sensor, is_white)
     centres_px = Lattice(grid_fit.grid, sensor).centres()
     # Decoding divides by the white image, so a pattern in it would be in every frame, at one false depth.
@@ -75,7 +75,7 @@ def carry_over(earlier: Calibration, fitted: Calibration) -> Calibration:
             new = new.replace(view_step_px=(old if is_measured else new).view_step_px, inverted=old.inverted)
         elif is_measured or earlier.mask_image:
             raise SynLFError(
-                "it holds measurements or a mask for another grid, which would be lost. Give another --out."
+                "it holds a mask or measurements for another grid, which would be lost. Give another --out."
             )
     if earlier.dark is not None and fitted.dark is not None and np.array_equal(earlier.dark, fitted.dark):
         fitted = fitted.replace(dark_image=earlier.dark_image)  # so that it stays the same file
@@ -87,8 +87,9 @@ def _grey(image: np.ndarray) -> np.ndarray:
     return image.astype(np.float32) if image.ndim == 2 else image.mean(axis=2, dtype=np.float32)
 
 
-def _without_mosaic(light: np.ndarray) -> np.ndarray:
-    """The blur is symmetric, so it moves no centre, and a mono image may have it too."""
+def grey_light(image: np.ndarray, black: np.ndarray | float) -> np.ndarray:
+    """With black at 0 and no mosaic. The blur is symmetric, so it moves no centre, and a mono image may have it too."""
+    light = _grey(image) - (_grey(black) if isinstance(black, np.ndarray) else black)
     return cv2.GaussianBlur(light, (3, 3), 0, dst=light)
 
 

@@ -31,6 +31,19 @@ def share_on_spots(light: np.ndarray, lattice: Lattice) -> float:
     return float((levels[0] - levels[1:] > MIN_SPOT_CONTRAST * around)[:, lit].mean(axis=1).min()) if lit.any() else 0.0
 
 
+def flatness(light: np.ndarray, lattice: Lattice, indices: np.ndarray) -> np.ndarray:
+    """For each lenslet, from 0 to 1: how little its neighbours' middles differ, compared with the flattest quarter.
+
+    Where a blurred scene has a slope, so has the micro-image, and that moves its centroid.
+    """
+    steps = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
+    x, y = lattice.to_sensor(indices + steps[:, None]).transpose(2, 0, 1)
+    middles = cv2.blur(light, (2 * round(lattice.grid.pitch_px / 4) + 1,) * 2)
+    levels = ndimage.map_coordinates(middles, (y, x), order=1, mode="nearest").clip(min=1)
+    slopes = np.hypot(*np.log(levels[:2] / levels[2:]))
+    return 1 / (1 + (slopes / (np.percentile(slopes, 25) + 1e-3)) ** 2) ** 2
+
+
 def unevenness(light: np.ndarray, centres_px: np.ndarray, pitch_px: float) -> float:
     """The median share by which a lit micro-image's middle departs from a smooth vignetting."""
     some_px = np.random.default_rng(0).permutation(centres_px)[:3000]

@@ -30,6 +30,14 @@ def centres_picture(image: np.ndarray, lattice: Lattice) -> np.ndarray:
     return contact_sheet(np.array(panels), columns=3)
 
 
+def mask_picture(views: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """RGB: the first grey view and the mean of all, in which only what is fixed stays sharp, with the mask in red."""
+    greys = np.array([views[0], np.mean(views, axis=0)]).clip(min=0)
+    panels = np.sqrt(greys / greys.max())[..., None] * np.ones(3)
+    panels[:, mask] = 0.6 * panels[:, mask] + (0.4, 0, 0)
+    return contact_sheet((255 * panels).astype(np.uint8), columns=2)
+
+
 def error_plot(fit: DepthFit) -> np.ndarray:
     """RGB: the expected error over the working range, with the errors that it rests on."""
     from matplotlib.figure import Figure  # slow to import, and only this needs it

@@ -21,6 +21,7 @@ from synlf_core.fitting.depth_model import (
     distinct_distances,
     fit_depth,
 )
+from synlf_core.fitting.fixed_parts import widened
 from synlf_core.fitting.flat_target import measure_target
 from synlf_core.fitting.lens import Lens
 from synlf_core.fitting.mask_transfer import with_camera
@@ -33,6 +34,7 @@ from synlf_core.lenslet.resampling import camera_matrix
 
 WHOLE_VIEW, MIDDLE = 0.85, 0.3  # shares of the view's width and height that are measured
 SECOND_ORDER_TERMS = (3, 4, 5)  # a first-order term cannot be told from a target's tilt
+MIN_CLEAR_SHARE = 0.3
 MAX_DISTANCE_M = 25.0
 MAX_APERTURE_M = 1.0
 REMEDY = (
@@ -43,7 +45,7 @@ REMEDY = (
 
 
 @dataclass(frozen=True)
-class _Capture:
+class PlaneCapture:
     samples: Samples
     """Without the target's tilt and the field curvature that is already known."""
     middle_px: float
@@ -72,10 +74,10 @@ def fit_planes(
     rounds = _by_distance(distances_m)
     known = calibration.depth.field_curvature_px if calibration.depth else ()
     decoder = LensletDecoder(calibration, device)
-    captures = _measure_all(decoder, distances_m, known)
+    captures = _measure_all(decoder, distances_m, known, calibration.mask)
     wide = _by_distance({path: distances_m[path] for path, capture in captures.items() if capture.fills_view})
 
-    def kept(paths: Collection[Path]) -> list[_Capture]:
+    def kept(paths: Collection[Path]) -> list[PlaneCapture]:
         return [capture for path, capture in captures.items() if path not in paths]
 
     def samples(paths: Collection[Path] = ()) -> list[Samples]:
@@ -88,7 +90,7 @@ def fit_planes(
     if k1:
         camera = Lens(camera_matrix(camera), np.array([k1, 0, 0, 0, 0])).rectified_camera(decoder.size)
         calibration = with_camera(calibration, camera)
-        captures = _measure_all(LensletDecoder(calibration, device), distances_m, known)
+        captures = _measure_all(LensletDecoder(calibration, device), distances_m, known, calibration.mask)
 
     def pupil(paths: Collection[Path] = ()) -> PupilOffset:
         return fit_pupil_offset(*zip(*((each.samples.distance_m, each.middle_px) for each in kept(paths)), strict=True))
@@ -153,21 +155,36 @@ def _check_units(calibration: Calibration) -> None:
 
 
 def _measure_all(
-    decoder: LensletDecoder, distances_m: Mapping[Path, float], curvature_px: Sequence[float]
-) -> dict[Path, _Capture]:
+    decoder: LensletDecoder, distances_m: Mapping[Path, float], curvature_px: Sequence[float], mask: np.ndarray | None
+) -> dict[Path, PlaneCapture]:
     progress = tqdm(distances_m.items(), "measuring disparity", disable=None, leave=False)
-    return {path: _measure(decoder, path, distance_m, curvature_px) for path, distance_m in progress}
+    return {path: measure_plane(decoder, path, distance_m, curvature_px, mask) for path, distance_m in progress}
 
 
-def _measure(decoder: LensletDecoder, path: Path, distance_m: float, curvature_px: Sequence[float]) -> _Capture:
-    """Over the whole view if the target fills it, else in its middle."""
+def measure_plane(
+    decoder: LensletDecoder,
+    path: Path,
+    distance_m: float,
+    curvature_px: Sequence[float],
+    mask: np.ndarray | None,
+    terms: int = CURVATURE_TERMS,
+) -> PlaneCapture:
+    """Over the whole view if the target fills it, else in its middle. It keeps clear of the mask.
+
+    Its tilt is that of a surface with so many `terms`.
+    """
     raw, extent = read_image(path), np.array(decoder.size[::-1])
     steps = np.stack(np.meshgrid(*2 * [np.linspace(-0.5, 0.5, 9)]), axis=-1).reshape(-1, 2)
     with naming(path):
         for share in (WHOLE_VIEW, MIDDLE):
-            places_px = (extent - 1) * (0.5 + share * steps)
-            target = measure_target(decoder, raw, places_px, patch_px=max(share * extent.min() / 8, 5))
-            if target.is_flat and target.weights[len(steps) // 2] > 0:
+            places_px, patch_px = (extent - 1) * (0.5 + share * steps), max(share * extent.min() / 8, 5)
+            x, y = places_px.round().astype(int).T
+            clear = np.ones(len(steps), bool) if mask is None else ~widened(mask, 1.5 * patch_px)[y, x]
+            if clear.mean() < MIN_CLEAR_SHARE:
+                continue
+            places_px = places_px[clear]
+            target = measure_target(decoder, raw, places_px, patch_px)
+            if target.is_flat and target.weights[np.hypot(*steps[clear].T).argmin()] > 0:
                 break
         else:
             raise SynLFError(
@@ -175,8 +192,8 @@ def _measure(decoder: LensletDecoder, path: Path, distance_m: float, curvature_p
                 "Use a well lit, matt one with a fine, irregular pattern."
             )
     disparity_px = target.disparity_px - evaluate(curvature_px, places_px[:, 0], places_px[:, 1], decoder.size)
-    design = design_matrix(places_px, decoder.size, CURVATURE_TERMS)
+    design = design_matrix(places_px, decoder.size, terms)
     surface = robust_fit(design, disparity_px, target.weights)
     levelled_px = disparity_px - design[:, 1:3] @ surface[1:3]
-    samples = Samples(path, places_px, levelled_px, np.full(len(steps), distance_m), target.weights)
-    return _Capture(samples, float(surface[0]), fills_view=share == WHOLE_VIEW)
+    samples = Samples(path, places_px, levelled_px, np.full(len(places_px), distance_m), target.weights)
+    return PlaneCapture(samples, float(surface[0]), fills_view=share == WHOLE_VIEW)

@@ -26,14 +26,19 @@ class Sightings:
     """Why each other capture is of no use."""
 
 
+def centre_view(decoder: LensletDecoder, path: Path) -> np.ndarray:
+    """Grey, from a raw frame's file."""
+    raw = read_image(path)
+    with naming(path):
+        return decoder.decode(raw, [CENTRE]).views[0, 0].cpu().numpy()
+
+
 def find_boards(decoder: LensletDecoder, board: Board, paths: Sequence[Path]) -> Sightings:
     """Refuses too few. A repeat is skipped: it adds nothing, and would make the fit look surer than it is."""
     found: dict[Path, Corners] = {}
     skipped = {}
     for path in tqdm(dict.fromkeys(paths), "finding the board", disable=None, leave=False):
-        raw = read_image(path)
-        with naming(path):
-            corners = board.find(decoder.decode(raw, [CENTRE]).views[0, 0].cpu().numpy())
+        corners = board.find(centre_view(decoder, path))
         if corners is None:
             skipped[path] = "the board was not found"
         elif twin := next((other for other, seen in found.items() if _has_not_moved(corners, seen)), None):

@@ -1,14 +1,17 @@
 """Scores each frame against its true depth, and keeps the worst few to look at."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from synlf_core.bags.pairing import StampIndex
-from synlf_core.errors import SynLFError, naming
-from synlf_core.messages import read_depth
-from synlf_core.metrics import DepthErrors
+from synlf_core.bags.truth import Truth
+from synlf_core.bags.types import stamp_ns
+from synlf_core.calibration import Calibration
+from synlf_core.errors import SynLFError
+from synlf_core.metrics import DepthErrors, VerdictCounts, judge_depth
+from synlf_core.result import DepthResult
+from synlf_core.settings import DepthSettings
 
 WORST_FRAMES = 4
 
@@ -17,6 +20,11 @@ class ScoredFrame(NamedTuple):
     number: int
     stamp_ns: int
     errors: DepthErrors
+    verdicts: VerdictCounts
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return _figures(self.errors, self.verdicts)
 
     @property
     def badness(self) -> float:
@@ -34,38 +42,44 @@ class Exhibit(NamedTuple):
 
 
 class Evaluation:
-    def __init__(self, truth: StampIndex, max_gap_ms: float) -> None:
-        self.truth, self.max_gap_ms = truth, max_gap_ms
+    def __init__(self, truth: Truth, settings: DepthSettings) -> None:
+        self.truth, self._settings = truth, settings
         self.frames: list[ScoredFrame] = []
         self.worst: list[Exhibit] = []
-        self._any_paired = False
 
     @property
-    def pooled(self) -> DepthErrors:
-        return sum((frame.errors for frame in self.frames), DepthErrors())
+    def pooled(self) -> dict[str, float]:
+        errors = sum((frame.errors for frame in self.frames), DepthErrors())
+        return _figures(errors, sum((frame.verdicts for frame in self.frames), VerdictCounts()))
 
-    def score(self, number: int, stamp_ns: int, recorded_ns: int, image: np.ndarray, depth_m: np.ndarray) -> None:
-        """Does nothing for a frame with no truth, and raises SynLFError for one whose truth is unusable."""
-        message = self.truth.nearest(stamp_ns, recorded_ns, self.max_gap_ms * 1e6)
-        if message is None:
+    def score(self, number: int, frame: Any, recorded_ns: int, result: DepthResult, calibration: Calibration) -> None:
+        """Does nothing for a raw frame's message with no truth, and raises SynLFError if its truth is unusable."""
+        depth_m, metric, limits = result.depth, calibration.depth, self._settings
+        assert depth_m is not None and result.camera and metric
+        truth_m = self.truth.depth_m(frame, recorded_ns, result.camera, depth_m.shape[:2], calibration.mount)
+        if truth_m is None:
             return
-        self._any_paired = True
-        with naming(self.truth.topic):
-            truth_m = read_depth(message)
-            if truth_m.shape != depth_m.shape:
-                raise SynLFError(
-                    f"the true depth is {truth_m.shape[1]}x{truth_m.shape[0]} pixels, but ours is "
-                    f"{depth_m.shape[1]}x{depth_m.shape[0]}. Register it to our depth image first."
-                )
-        self.frames.append(ScoredFrame(number, stamp_ns, DepthErrors.of(depth_m, truth_m)))
-        self.worst.append(Exhibit(self.frames[-1], image, depth_m, truth_m))
+        truth_m = np.where(np.isnan(result.disparity), np.nan, truth_m)  # under the mask, no depth is wanted
+        range_m = max(metric.min_m, limits.min_depth_m), min(metric.max_m, limits.max_depth_m)
+        verdicts = VerdictCounts.of(judge_depth(depth_m, truth_m, *range_m), result.confidence)
+        self.frames.append(ScoredFrame(number, stamp_ns(frame), DepthErrors.of(depth_m, truth_m), verdicts))
+        self.worst.append(Exhibit(self.frames[-1], result.image, depth_m, truth_m))
         self.worst = sorted(self.worst, key=lambda exhibit: -exhibit.frame.badness)[:WORST_FRAMES]
 
     def require_scores(self) -> None:
-        if self._any_paired and not self.frames:
-            raise SynLFError(f"no image on {self.truth.topic} was usable, so nothing was scored. See the warnings.")
+        if self.truth.any_paired and not self.frames:
+            raise SynLFError(f"no message on {self.truth.topic} was usable, so nothing was scored. See the warnings.")
         if not self.frames:
             raise SynLFError(
-                f"no stamp on {self.truth.topic} is within {self.max_gap_ms:g} ms of a frame's, so nothing was scored. "
-                "Check the two clocks, or raise --max-gap-ms."
+                f"no stamp on {self.truth.topic} is within {self.truth.max_gap_ms:g} ms of a frame's, so nothing was "
+                "scored. Check the two clocks, give --truth-offset-ms, or raise --max-gap-ms."
             )
+        if not any(frame.errors.true_pixels for frame in self.frames):
+            raise SynLFError(
+                f"nothing that {self.truth.topic} measured is in the camera's view, so nothing was scored. "
+                "Check that it is in metres, and that its frame_id is the frame of its points: for an image, optical."
+            )
+
+
+def _figures(errors: DepthErrors, verdicts: VerdictCounts) -> dict[str, float]:
+    return {**errors.summary(), "false_percent": verdicts.summary()["false_percent"]}

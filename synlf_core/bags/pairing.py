@@ -11,6 +11,13 @@ from synlf_core.bags.types import stamp_ns
 from synlf_core.errors import SynLFError
 
 
+def sound_messages(bag: BagReader, topic: str, from_ns: int | None = None) -> Iterator[tuple[int, Any]]:
+    """Each with its time of recording. A damaged message leaves its frame unpaired."""
+    for record in bag.records([topic], from_ns):
+        with suppress(SynLFError):
+            yield record.recorded_ns, record.message()
+
+
 class StampIndex:
     """Holds only the topic's times, so its messages may be recorded any while before or after their frames.
 
@@ -19,7 +26,7 @@ class StampIndex:
 
     def __init__(self, bag: BagReader, topic: str) -> None:
         self._bag, self.topic = bag, topic
-        times = [(stamp_ns(message), recorded_ns) for recorded_ns, message in self._messages(None)]
+        times = [(stamp_ns(message), recorded_ns) for recorded_ns, message in sound_messages(bag, topic)]
         self._stamps_ns, self._recorded_ns = np.array(times, np.int64).reshape(-1, 2).T
         self._stream: Iterator[tuple[int, Any]] = iter(())
         self._last: tuple[tuple[int, int] | None, Any] = None, None
@@ -35,6 +42,11 @@ class StampIndex:
             self._last = wanted, self._read(*wanted)
         return self._last[1]
 
+    def in_force(self, frame_stamp_ns: int, frame_recorded_ns: int) -> Any | None:
+        """The last that is stamped no later than the frame, or else the first: a setting may be published only once."""
+        earlier_ns = self._stamps_ns[self._stamps_ns <= frame_stamp_ns]
+        return self.nearest(int(earlier_ns.max()) if earlier_ns.size else frame_stamp_ns, frame_recorded_ns, np.inf)
+
     def _read(self, wanted_recorded_ns: int, wanted_stamp_ns: int) -> Any:
         """Reads on if it can, because starting anew takes a pass over a bag that has no index."""
         for recorded_ns, message in self._stream:
@@ -42,10 +54,5 @@ class StampIndex:
                 return message
             if recorded_ns > wanted_recorded_ns:
                 break
-        self._stream = self._messages(wanted_recorded_ns)
+        self._stream = sound_messages(self._bag, self.topic, wanted_recorded_ns)
         return next(m for at_ns, m in self._stream if (at_ns, stamp_ns(m)) == (wanted_recorded_ns, wanted_stamp_ns))
-
-    def _messages(self, from_ns: int | None) -> Iterator[tuple[int, Any]]:
-        for record in self._bag.records([self.topic], from_ns):
-            with suppress(SynLFError):  # a damaged message leaves its frame unpaired
-                yield record.recorded_ns, record.message()

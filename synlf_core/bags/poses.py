@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from synlf_core.bags.reader import BagReader
 from synlf_core.bags.types import TRANSFORMS, stamp_ns
+from synlf_core.calibration import Mount
 from synlf_core.errors import SynLFError
 
 MAX_GAP_NS = 500_000_000  # an arm's path cannot be guessed between poses further apart
@@ -40,6 +41,24 @@ class PoseTree:
                     self._moving[child].append(sample)
         for samples in self._moving.values():
             samples.sort()
+
+    def fix(self, mount: Mount) -> None:
+        """A calibration's mount takes the place of the recorded link."""
+        self._parents[mount.child_frame] = mount.parent_frame
+        self._static[mount.child_frame] = Sample(0, mount.translation_m, mount.rotation_xyzw)
+        self._moving.pop(mount.child_frame, None)
+
+    def moves(self, frame: str) -> bool:
+        """Whether a link between it and the root is on /tf."""
+        return any(name in self._moving for name in self.ancestry(frame))
+
+    def between(self, source: str, source_ns: int, target: str, target_ns: int) -> np.ndarray | None:
+        """From one frame at one time to another at another, for a point that stands still in the root frame."""
+        if source_ns == target_ns:  # the links that the two share need not be known then
+            return self.pose(source, target, target_ns)
+        root = self.ancestry(target)[-1]
+        start, end = self.pose(source, root, source_ns), self.pose(target, root, target_ns)
+        return None if start is None or end is None else np.linalg.inv(end) @ start
 
     def ancestry(self, frame: str) -> list[str]:
         """The frame, its parent, and so on to the root."""

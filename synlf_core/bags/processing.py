@@ -1,5 +1,6 @@
 """Does to a bag what the two nodes do live, but to every frame."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -10,18 +11,19 @@ from tqdm import tqdm
 
 from synlf_core.bags.evaluation import Evaluation
 from synlf_core.bags.reader import BagReader, Record
+from synlf_core.bags.regions import RegionFollower
 from synlf_core.bags.types import (
     CALIBRATION,
     COMPRESSED_IMAGE,
     IMAGE,
     TRANSFORMS,
     header,
-    stamp_ns,
     stamped_transform,
 )
 from synlf_core.bags.writer import BagWriter, WriteError
 from synlf_core.calibration import Calibration, calibration_digest
 from synlf_core.errors import SynLFError, is_out_of_memory
+from synlf_core.health import Health
 from synlf_core.messages import (
     OUTPUTS,
     OutputSettings,
@@ -39,6 +41,11 @@ class CameraTopics(NamedTuple):
     namespace: str
     """Ends with a slash."""
     calibration: str | None
+
+    @property
+    def info(self) -> str:
+        """Where the driver's CameraInfo is, if it was recorded."""
+        return self.namespace + "camera_info"
 
     @classmethod
     def find(cls, bag: BagReader, image_topic: str | None) -> "CameraTopics":
@@ -87,9 +94,12 @@ class BagRun:
     evaluation: Evaluation | None = None
     warn: Callable[[str], object] = print
     """Called once for each kind of fault."""
+    regions: RegionFollower | None = None
     written: int = field(default=0, init=False)
     pipeline_seconds: float = field(default=0.0, init=False)
     skipped: list[SkippedFrame] = field(default_factory=list, init=False)
+    health: dict[int, Health] = field(default_factory=dict, init=False)
+    """Of each frame that was written, by its number."""
     calibrations: list[str] = field(default_factory=list, init=False)
     """The digest of each that came into force."""
     _reasons: set[str] = field(default_factory=set, init=False)
@@ -116,9 +126,12 @@ class BagRun:
         number = self.written + len(self.skipped)
         try:
             message = record.message()
-            pixels, bayer = read_frame(message)
+            pixels, bayer = read_frame(message, self.pipeline.calibration)
+            pipeline = self.pipeline
+            if self.regions:
+                pipeline = self.regions.pipeline_for(pipeline, message, record.recorded_ns, pixels.shape)
             start_s = time.perf_counter()
-            result = self.pipeline(pixels, self.settings, bayer)
+            result = pipeline(pixels, self.settings, bayer)
             if "points" in self.outputs:
                 _ = result.points  # made on first use, and part of the pipeline's time
             self.pipeline_seconds += time.perf_counter() - start_s
@@ -135,15 +148,20 @@ class BagRun:
             out.write(self.topics.namespace + name, message_type, record.recorded_ns, fields)
         out.finish_frame()
         self.written += 1
+        health = self.health[number] = result.health
+        if health.level != "ok":  # its figures make each frame's message differ
+            self._warn(
+                f"{health.level.upper()} in frame {number}", health.message, re.sub(r"[\d.]", "", health.message)
+            )
         try:
-            if self.evaluation and result.depth is not None:
-                self.evaluation.score(number, stamp_ns(message), record.recorded_ns, result.image, result.depth)
+            if self.evaluation:
+                self.evaluation.score(number, message, record.recorded_ns, result, self.pipeline.calibration)
         except SynLFError as error:
             self._warn(f"Did not score frame {number}", str(error))
 
-    def _warn(self, what: str, reason: str) -> None:
-        if reason not in self._reasons:
-            self._reasons.add(reason)
+    def _warn(self, what: str, reason: str, kind: str = "") -> None:
+        if (kind or reason) not in self._reasons:
+            self._reasons.add(kind or reason)
             self.warn(f"{what}: {reason}")
 
     def _context(self, record: Record, out: BagWriter) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
-from synlf_core.bags.types import typestore
+from synlf_core.bags.types import IMAGE, typestore
 from synlf_core.errors import NO_ROOM, SynLFError, is_out_of_memory
 
 
@@ -86,8 +86,9 @@ class BagReader:
             found = found or [topic for topic in known if topic.endswith(ending)]
         if len(found) == 1:
             return found[0]
-        cause = f"no images on {given}" if given else f"several {what} topics" if found else f"no {what} topic"
-        remedy = f"Give --{what}-topic, one of: {', '.join(known)}" if known else "It holds no images at all"
+        kind = "images" if IMAGE in message_types else "CameraInfo"
+        cause = f"no {kind} on {given}" if given else f"several {what} topics" if found else f"no {what} topic"
+        remedy = f"Give --{what}-topic, one of: {', '.join(known)}" if known else f"It holds no {kind} at all"
         raise SynLFError(f"{self.path}: has {cause}. {remedy}.")
 
     def records(self, topics: Collection[str], from_ns: int | None = None) -> Iterator[Record]:

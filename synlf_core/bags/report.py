@@ -3,6 +3,8 @@
 import base64
 import io
 import math
+from collections import Counter
+from dataclasses import asdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -23,16 +25,20 @@ FIGURES = {
     "absrel_percent": "AbsRel (%)",
     "delta1_percent": "δ1 (%)",
     "coverage_percent": "Coverage (%)",
+    "false_percent": "False (%)",
 }
-PLOTS = (("mae_mm", "rmse_mm"), ("absrel_percent",), ("delta1_percent", "coverage_percent"))
+PLOTS = (("mae_mm", "rmse_mm"), ("absrel_percent", "false_percent"), ("delta1_percent", "coverage_percent"))
 
 
 def summarise(run: BagRun, bag: Path, model: str, thresholds: Thresholds, interrupted: bool) -> dict[str, Any]:
     """What report.json holds."""
     scored = run.evaluation.frames if run.evaluation else []
-    pooled = run.evaluation.pooled.summary() if run.evaluation else {}
-    checks = thresholds.check({**pooled, "scored_frames": len(scored), "skipped_frames": len(run.skipped)})
-    complete = not interrupted and (bool(scored) or not run.evaluation)
+    pooled = run.evaluation.pooled if run.evaluation else {}
+    levels = Counter(health.level for health in run.health.values())
+    counts = {"scored_frames": len(scored), "warn_frames": levels["warn"], "error_frames": levels["error"]}
+    checks = thresholds.check({**pooled, **counts, "skipped_frames": len(run.skipped)})
+    has_truth = any(frame.errors.true_pixels for frame in scored)
+    complete = not interrupted and (has_truth or not run.evaluation) and levels["error"] < run.written
     return {
         "bag": str(bag),
         "image_topic": run.topics.image,
@@ -43,13 +49,14 @@ def summarise(run: BagRun, bag: Path, model: str, thresholds: Thresholds, interr
         "settings": run.settings.model_dump(),
         "interrupted": interrupted,
         "processed_frames": run.written,
-        "scored_frames": len(scored),
+        **counts,
         "pipeline_seconds": run.pipeline_seconds,
         "pooled": pooled,
         "checks": [check.model_dump() for check in checks],
         "passed": complete and all(check.passed for check in checks),
         "skipped": [{"frame": number, "reason": reason} for number, reason in run.skipped],
-        "frames": [{"frame": number, "stamp_ns": stamp, **errors.summary()} for number, stamp, errors in scored],
+        "frames": [{"frame": frame.number, "stamp_ns": frame.stamp_ns, **frame.figures} for frame in scored],
+        "health": [{"frame": number, **asdict(health)} for number, health in run.health.items()],
     }
 
 
@@ -68,7 +75,7 @@ def _page(summary: dict[str, Any], worst: list[Exhibit]) -> str:
         summary,
         labels=FIGURES,
         plots=_data_url(_plots(summary["frames"])),
-        worst=[(e.frame.number, e.frame.errors.summary(), _data_url(_panels(e))) for e in worst],
+        worst=[(e.frame.number, e.frame.figures, _data_url(_panels(e))) for e in worst],
     )
 
 

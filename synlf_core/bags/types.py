@@ -13,6 +13,7 @@ from synlf_core.messages import DEFINITIONS, Fields, transform_fields
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CLOUD = "sensor_msgs/msg/PointCloud2"
 CALIBRATION = "synlf_ros/msg/Calibration"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
@@ -46,6 +47,10 @@ def header(stamp_ns: int, frame_id: str) -> Fields:
 
 def stamp_ns(message: Any) -> int:
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
+def frame_of(message: Any) -> str:
+    return message.header.frame_id.lstrip("/")
 
 
 def stamped_transform(link: Mount, stamp_ns: int) -> Fields:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from synlf_core.bags.thresholds import Thresholds
+from synlf_core.bags.truth_settings import TruthSettings
 from synlf_core.cli.options import add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
 from synlf_core.io.interruption import EXIT_INTERRUPTED, stop_requests
@@ -29,10 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--storage", choices=("mcap", "sqlite3"), default="mcap", help="of the output (default: mcap)")
     parser.add_argument("--cloud-stride", help="keep every n-th row and column of the cloud (default: 1)")
     parser.add_argument("--depth-16uc1", action="store_true", help="write depth as 16UC1 millimetres")
-    parser.add_argument("--truth-topic", help="true depth to score against, registered to the depth image")
-    parser.add_argument(
-        "--max-gap-ms", type=float, default=5.0, help="between the stamps of a frame and its truth (default: 5)"
-    )
+    parser.add_argument("--truth-topic", help="true depth to score against: a depth image or a PointCloud2")
+    add_fields(parser, TruthSettings)
     add_model(parser)
     add_fields(parser, Thresholds)
     add_fields(parser, DepthSettings)
@@ -59,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
     _print_summary(summary, args.out)
     if summary["interrupted"]:
         return EXIT_INTERRUPTED
+    if summary["error_frames"] == job.written:
+        raise SynLFError(f"{args.bag}: no frame gave depth. {summary['health'][0]['message']}")
     if job.evaluation:
         with naming(args.bag):
             job.evaluation.require_scores()
@@ -73,7 +74,9 @@ def _prepare(args: argparse.Namespace, bag: "BagReader", stack: ExitStack) -> "B
     from synlf_core.bags.pairing import StampIndex
     from synlf_core.bags.processing import BagRun, CameraTopics, first_calibration
     from synlf_core.bags.reader import BagReader
-    from synlf_core.bags.types import IMAGE
+    from synlf_core.bags.regions import RegionFollower
+    from synlf_core.bags.truth import Truth
+    from synlf_core.bags.types import CAMERA_INFO
     from synlf_core.calibration import load_calibration
     from synlf_core.messages import OUTPUTS, OutputSettings, require_metric
     from synlf_core.pipeline import DepthPipeline
@@ -90,12 +93,16 @@ def _prepare(args: argparse.Namespace, bag: "BagReader", stack: ExitStack) -> "B
         calibration = first_calibration(bag, topics)
     evaluation = None
     if args.truth_topic:
-        truth_topic = bag.choose("truth", args.truth_topic, [IMAGE])
-        evaluation = Evaluation(StampIndex(stack.enter_context(BagReader(args.bag)), truth_topic), args.max_gap_ms)
+        truth = Truth(bag, args.truth_topic, from_fields(args, TruthSettings), topics.info, stack)
+        truth.join(bag, topics.image, calibration.mount)
+        evaluation = Evaluation(truth, settings[0])
     pipeline = DepthPipeline.load(None, args.model, args.device)
     with naming(args.calibration or args.bag):
         pipeline = pipeline.with_calibration(calibration)
-    return BagRun(pipeline, topics, *settings, outputs, evaluation, warn=partial(tqdm.write, file=sys.stderr))
+    regions = None
+    if topics.info in bag.topics(CAMERA_INFO):
+        regions = RegionFollower(StampIndex(stack.enter_context(BagReader(args.bag)), topics.info))
+    return BagRun(pipeline, topics, *settings, outputs, evaluation, partial(tqdm.write, file=sys.stderr), regions)
 
 
 def _print_summary(summary: dict[str, Any], out: Path) -> None:
@@ -103,6 +110,8 @@ def _print_summary(summary: dict[str, Any], out: Path) -> None:
 
     ending = "Interrupted. Kept" if summary["interrupted"] else "Wrote"
     print(f"{ending} {summary['processed_frames']} frames in {out}; skipped {len(summary['skipped'])}.")
+    if summary["warn_frames"] or summary["error_frames"]:
+        print(f"Health: {summary['error_frames']} frames with an error, {summary['warn_frames']} with a warning.")
     if summary["scored_frames"]:
         print(f"Scored {summary['scored_frames']} frames: see {out / 'report.html'}.")
         print("  ".join(f"{label} {summary['pooled'][name]:.2f}" for name, label in FIGURES.items()))

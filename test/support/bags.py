@@ -14,7 +14,7 @@ from mcap.writer import CompressionType, Writer
 from mcap_ros2._dynamic import generate_dynamic, serialize_dynamic
 from mcap_ros2.decoder import DecoderFactory
 
-from synlf_core.bags.types import CALIBRATION, IMAGE, TRANSFORMS, typestore
+from synlf_core.bags.types import CALIBRATION, CAMERA_INFO, IMAGE, TRANSFORMS, typestore
 from synlf_core.cli.main import main
 from synlf_core.messages import calibration_fields
 
@@ -62,6 +62,13 @@ def image(pixels, at_ms, stamp_ms=None, topic="/image_raw", **changes):
         "data": pixels.tobytes(),
     }
     return message(topic, IMAGE, at_ms, **fields | changes)
+
+
+def camera_info(topic, at_ms, size, camera, **changes):
+    k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1.0]])
+    fields = {"height": size[0], "width": size[1], "distortion_model": "plumb_bob", "d": [0.0] * 5}
+    fields |= {"k": k.ravel().tolist(), "r": np.eye(3).ravel().tolist(), "p": (k @ np.eye(3, 4)).ravel().tolist()}
+    return message(topic, CAMERA_INFO, at_ms, header=header(at_ms), **fields | changes)
 
 
 def calibration(value, at_ms, topic="/calibration", **changes):

@@ -72,6 +72,7 @@ def test_the_figures_are_the_paper_s_per_frame_and_over_all_pixels(tmp_path):
             "absrel_percent": 100 * np.mean(abs(ours - true) / true),
             "delta1_percent": 100 * np.mean((ours < 1.25 * true) & (true < 1.25 * ours)),
             "coverage_percent": 100 * len(ours) / len(pairs),
+            "false_percent": 100 * sum(abs(z / true - 1) > 0.02 for z, true in pairs) / len(pairs),
         }
 
     first, second = [(z, 0.6) for z in depth_m()[:10].flat], [(z, 0.8) for z in depth_m()[2:].flat]
@@ -145,7 +146,7 @@ def test_a_threshold_sets_the_exit_code(tmp_path, capsys, limit, code, verdict):
 @pytest.mark.parametrize("name", Thresholds.model_fields)
 def test_each_threshold_passes_at_its_limit_and_fails_beyond_it_or_with_no_figure(name):
     def passes(value):
-        figures = {"skipped_frames": 0, name[4:]: value}
+        figures = {"skipped_frames": 0, "error_frames": 0, name[4:]: value}
         return all(check.passed for check in Thresholds(**{name: 5}).check(figures))
 
     below, above = (True, False) if name.startswith("max") else (False, True)

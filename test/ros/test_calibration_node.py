@@ -64,6 +64,16 @@ def test_an_edit_of_the_yaml_or_its_white_image_is_published(probe, calibration_
     np.testing.assert_array_equal(published(probe, 3)[2].white, DIMMER)
 
 
+def test_a_new_mask_and_an_edit_of_it_are_published(probe, calibration_file):
+    start(probe, calibration_file)
+    mask = np.tri(small_camera.ROWS, small_camera.COLUMNS, -20, dtype=bool)
+    save_calibration(FIRST.replace(mask_image=mask), calibration_file)
+    np.testing.assert_array_equal(published(probe, 2)[1].mask, mask)
+
+    write_image(calibration_files(calibration_file)[-1], mask[::-1].astype(np.uint8))
+    np.testing.assert_array_equal(published(probe, 3)[2].mask, mask[::-1])
+
+
 def test_a_swapped_folder_link_is_followed(probe, tmp_path):
     for name, calibration in (("a", FIRST), ("b", SECOND.replace(white_image=DIMMER))):
         save_calibration(calibration, tmp_path / name / "camera.yaml")

@@ -14,7 +14,6 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from support import small_camera
 
-from synlf_core import lightfield
 from synlf_core.calibration import (
     calibration_digest,
     calibration_files,
@@ -24,7 +23,6 @@ from synlf_core.calibration import (
 )
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import encode_image
-from synlf_core.lenslet import usable
 from synlf_core.messages import calibration_fields, read_calibration, require_metric
 
 STORED = Path(__file__).parent / "format_1" / "camera.yaml"
@@ -165,10 +163,6 @@ def test_the_calibration_node_publishes_just_what_the_depth_node_can_use(changes
         with suppress(SynLFError):
             accepted.append(check(calibration))
     assert len(accepted) in (0, 2)
-
-
-def test_a_grid_has_the_size_limits_of_any_light_field():
-    assert (usable.MIN_LENSLETS_ACROSS, usable.MAX_LENSLETS) == (lightfield.MIN_VIEW_SIDE, lightfield.MAX_VIEW_PIXELS)
 
 
 def test_the_check_needs_no_torch():

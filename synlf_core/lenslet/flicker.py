@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy import fft, ndimage
 
-from synlf_core.lenslet.probes import Probes, green
+from synlf_core.lenslet.probes import MAX_PROBES, Probes, green
 
 BLOCKS, BLOCK_PX = 16, 32
 MIN_PERIOD_PITCHES, MIN_CYCLES = 1.5, 2.5
@@ -19,6 +19,7 @@ MIN_PROMINENCE, SURE_PROMINENCE = 4, 12
 AROUND_CYCLES = 10
 FEW_CYCLES, MAX_PATCHINESS = 8, 0.5
 """So few bands could be a few objects, unless they are as strong in every part of the frame."""
+GLANCE_PROBES, SHARE_TOLERANCE = 256, 0.5
 MAX_HARMONICS = 15
 MIN_ROW_LIGHT = 0.05
 
@@ -41,7 +42,8 @@ class FlickerFinder:
         logs, levels = self._log_rows(frame, black)
         weights = levels.clip(max=levels.mean())  # dark blocks are mostly noise
         profile = (weights / weights.sum()) @ (logs - self._white)
-        amplitudes = self._spectrum(profile)
+        spectrum = self._spectrum(profile)
+        amplitudes = np.abs(spectrum)
         evened = amplitudes * np.sqrt(np.arange(len(amplitudes)))  # a scene is strongest at low frequencies
         candidates = (evened * (amplitudes >= MIN_AMPLITUDE))[self._band]
         if not candidates.any():
@@ -50,21 +52,29 @@ class FlickerFinder:
         if (prominence := self._prominence(evened, line)) < MIN_PROMINENCE:
             return None
 
-        light, cycles = _fit_bands(profile, line / self._length, [1])
-        rest, orders = self._spectrum(profile - np.log(light)), [1]
+        # A scene's lines mostly fail at a glance, which saves fitting them.
+        cycles = line / self._length
+        bands = amplitudes[line] * np.cos(2 * np.pi * cycles * np.arange(len(profile)) + np.angle(spectrum[line]))
+        share, noise = self._share_within_micro_images(frame, black, np.exp(bands), GLANCE_PROBES)
+        if abs(share - 1) > SHARE_TOLERANCE + 3 * noise:
+            return None
+        if cycles * len(bands) < FEW_CYCLES and self._patchiness(logs, bands, cycles) > MAX_PATCHINESS:
+            return None
+
+        light = self._with_harmonics(profile, cycles)
+        share, noise = self._share_within_micro_images(frame, black, light, MAX_PROBES)
+        is_clear = share > 3 * noise or prominence > SURE_PROMINENCE
+        return light.astype(np.float32) if is_clear and abs(share - 1) < SHARE_TOLERANCE + 2 * noise else None
+
+    def _with_harmonics(self, profile: np.ndarray, cycles: float) -> np.ndarray:
+        light, cycles = _fit_bands(profile, cycles, [1])
+        rest, orders = np.abs(self._spectrum(profile - np.log(light))), [1]
         # A lamp's harmonics skip one at most. A lone high one is the scene's, beating with the lenslets.
         for order in range(2, min(MAX_HARMONICS, int(0.25 / cycles)) + 1):
             line = round(order * cycles * self._length)
-            stands_out = rest[line] >= MIN_HARMONIC and self._prominence(rest, line) > MIN_PROMINENCE
-            if stands_out and order - orders[-1] <= 2:
+            if order - orders[-1] <= 2 and rest[line] >= MIN_HARMONIC and self._prominence(rest, line) > MIN_PROMINENCE:
                 orders.append(order)
-        if len(orders) > 1:
-            light, _ = _fit_bands(profile, cycles, orders)
-        if cycles * len(light) < FEW_CYCLES and self._patchiness(logs, np.log(light), cycles) > MAX_PATCHINESS:
-            return None
-        share, noise = self._share_within_micro_images(frame, black, light)
-        is_flicker = abs(share - 1) < 0.5 + 2 * noise and (share > 3 * noise or prominence > SURE_PROMINENCE)
-        return light.astype(np.float32) if is_flicker else None
+        return light if orders == [1] else _fit_bands(profile, cycles, orders)[0]
 
     def _log_rows(self, image: np.ndarray, black: float) -> tuple[np.ndarray, np.ndarray]:
         """The log of each (block, row)'s mean light, and each block's."""
@@ -75,7 +85,7 @@ class FlickerFinder:
         return np.log(np.maximum(rows, 0.02 * levels[:, None])), levels
 
     def _spectrum(self, profile: np.ndarray) -> np.ndarray:
-        return np.abs(fft.rfft((profile - profile.mean()) * self._taper, self._length)) * (2 / self._taper.sum())
+        return fft.rfft((profile - profile.mean()) * self._taper, self._length) * (2 / self._taper.sum())
 
     def _prominence(self, spectrum: np.ndarray, line: int) -> float:
         reach = round(AROUND_CYCLES * self._bins_per_cycle)
@@ -92,12 +102,14 @@ class FlickerFinder:
         strengths, lit = parts(seen * expected) / parts(expected**2), parts(np.exp(logs))
         return float(np.sqrt(np.average((strengths - 1) ** 2, weights=lit.clip(max=lit.mean() / 2))))
 
-    def _share_within_micro_images(self, frame: np.ndarray, black: float, light: np.ndarray) -> tuple[float, float]:
+    def _share_within_micro_images(
+        self, frame: np.ndarray, black: float, light: np.ndarray, count: int
+    ) -> tuple[float, float]:
         """The micro-images' tilt over what these bands would give, and its noise. A scene's goes with its disparity."""
-        reading = self._probes.read(frame, black)
+        reading = self._probes.read(frame, black, count)
         weights = reading.light.clip(0, max(reading.light.mean(), 1e-6)) ** 2 + 1e-9
         expected, seen = (
-            tilt - np.average(tilt, weights=weights) for tilt in (self._probes.tilt_under(light), reading.tilt)
+            tilt - np.average(tilt, weights=weights) for tilt in (self._probes.tilt_under(light, count), reading.tilt)
         )
         leverage = weights * expected / (weights @ expected**2)
         share = leverage @ seen

@@ -17,8 +17,8 @@ FINE_PITCHES = 0.1
 STANDARD_ERRORS = 4.5  # about 3 true ones, as weights that favour small misses understate them
 SLOPE_LEAK = 0.2
 """The share of the scene's gradient that a pixel's size and the lens's blur can make a rim seem to move by."""
-MAX_UNLIKENESS = 0.05
-"""How much a real micro-image may differ in shape from the white image's, where their rims differ."""
+UNLIKENESS_A_RIM, MAX_UNLIKENESS, MAX_LOPSIDEDNESS = 0.4, 0.05, 0.025
+"""How much a real micro-image may differ in shape from the white image's, and that from a symmetric one."""
 BLUR_LENSLETS = 8
 """Out of focus, neighbours err alike, so their scatter averages out only over a frame much wider than this."""
 TURN_SHARE = 1 / 3
@@ -54,7 +54,7 @@ class GridGauge:
         to_px = -np.linalg.pinv(probes.frequencies).T / (2 * np.pi)
         self._white_terms = np.linalg.lstsq(self._design, np.angle(waves) @ to_px, rcond=None)[0]
         # The grid was fitted to centroids, and those of lopsided spots differ a little from their phases.
-        self._white_unlikeness = float(np.abs(self._white_terms).max()) / probes.leverage_px
+        self._white_unlikeness = min(float(np.abs(self._white_terms).max()) / probes.leverage_px, MAX_LOPSIDEDNESS)
         match = waves.mean(axis=0) / np.abs(waves).mean(axis=0)
         self._white_lost = self._lost(match, 0.0) if match.real.min() < MIN_COHERENCE else None
 
@@ -81,12 +81,12 @@ class GridGauge:
         needed = np.minimum(MIN_MATCH, MIN_COHERENCE * np.sqrt(power))
         if rim - 3 * rim_noise > MIN_RIM or (match.real > np.maximum(needed, 4 * noise)).all():
             rough_px = self._rough_px(match)
-            unlikeness = min(0.4 * abs(rim - 1) + self._white_unlikeness, MAX_UNLIKENESS)
+            unlikeness = min(max(UNLIKENESS_A_RIM * abs(rim - 1), self._white_unlikeness), MAX_UNLIKENESS)
             fine = self._fit(reading, weights, float(np.abs(match).mean()), unlikeness)
             # The fine measure levels off, but the rough one must not raise an alarm alone.
             is_beyond = rough_px > FINE_PITCHES * probes.pitch_px and fine.less_doubt().shift_px > rough_px / 5
             return replace(fine, shift_px=max(rough_px, fine.shift_px)) if is_beyond else fine
-        if not probes.has_white and np.median(np.abs(reading.waves[light >= typical / 3]), axis=0).min() < 0.6:
+        if not probes.has_white and np.median(np.abs(reading.waves[light >= typical / 3]), axis=0).min() < MIN_RIM:
             return None  # there may be no gaps between these micro-images
         if rim + 3 * rim_noise > 1 and (match.real + 3 * noise > 1).all():
             return None
@@ -128,5 +128,5 @@ class GridGauge:
         biases += even_px * np.append(np.ones(len(places)), per_lenslet.max())
         found, doubts = sizes(terms + self._white_terms), np.hypot(STANDARD_ERRORS * np.sqrt(variances), biases)
         found[:-1] = np.maximum(found, sizes(terms))[:-1]  # a white image that is out of place harms depth too
-        surest = np.argmax((found - doubts)[:-1])
+        surest = int(np.argmax((found - doubts)[:-1]))
         return Misfit(*found[[surest, -1]].tolist(), *doubts[[surest, -1]].tolist())

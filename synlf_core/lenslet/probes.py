@@ -107,10 +107,10 @@ class Probes:
             waves=shares[:, 6::2] + 1j * shares[:, 7::2],
         )
 
-    def tilt_under(self, row_light: np.ndarray) -> np.ndarray:
-        """Each probe's `tilt` for a blank scene, when the sensor's rows get this light."""
-        rows = self._anchors[:, 1:] + np.arange(-self._reach, self._reach + 1, self._step)
-        return (self._tilt_by_row * row_light[rows]).sum(axis=1) / row_light[rows].mean(axis=1)
+    def tilt_under(self, row_light: np.ndarray, count: int) -> np.ndarray:
+        """The first probes' `tilt` for a blank scene, when the sensor's rows get this light."""
+        rows = self._anchors[:count, 1:] + np.arange(-self._reach, self._reach + 1, self._step)
+        return (self._tilt_by_row[:count] * row_light[rows]).sum(axis=1) / row_light[rows].mean(axis=1)
 
 
 def green(image: np.ndarray) -> np.ndarray:

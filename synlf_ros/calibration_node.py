@@ -17,10 +17,12 @@ from synlf_core.calibration.document import refusing
 from synlf_core.errors import SynLFError
 from synlf_core.messages import calibration_fields, require_metric
 from synlf_ros.conversion import to_message, to_transform
+from synlf_ros.faults import printable
 from synlf_ros.file_watch import FileWatch
 from synlf_ros.msg import Calibration as CalibrationMessage
+from synlf_ros.publishing import publish
 from synlf_ros.qos import LATCHED
-from synlf_ros.reporting import ERROR, OK, Status, every, publish_diagnostics
+from synlf_ros.reporting import ERROR, OK, ErrorLog, Status, every, publish_diagnostics
 
 POLL_S = 0.1
 NO_FILE = "No calibration file is named. Set the parameter calibration_file."
@@ -32,7 +34,7 @@ class CalibrationNode(Node):
         self._publisher = self.create_publisher(CalibrationMessage, "calibration", LATCHED)
         self._calibration = Calibration()
         self._in_force: dict[str, str] = {}
-        self._fault = ""
+        self._fault, self._log_error = "", ErrorLog(self)
         description = ParameterDescriptor(description="The calibration's YAML file. Setting it loads that file.")
         self._watch = _watch(self.declare_parameter("calibration_file", "", description).value)
         self._reload()
@@ -49,7 +51,7 @@ class CalibrationNode(Node):
     def _on_reload(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._watch = self._watch and FileWatch(self._watch.path)
         self._reload()
-        response.success, response.message = not self._fault, self._status().message
+        response.success, response.message = not self._fault, printable(self._status().message)
         return response
 
     def _on_set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
@@ -59,8 +61,8 @@ class CalibrationNode(Node):
                 try:
                     self._load(watch)
                 except SynLFError as error:  # the parameter keeps its value, so nothing is amiss afterwards
-                    self.get_logger().error(str(error))
-                    return SetParametersResult(successful=False, reason=str(error))
+                    self._log_error(str(error))
+                    return SetParametersResult(successful=False, reason=printable(str(error)))
                 self._watch = watch
         return SetParametersResult(successful=True)
 
@@ -69,7 +71,7 @@ class CalibrationNode(Node):
             self._load(self._watch)
         except SynLFError as error:
             self._fault = f"{error} The last good calibration stays in force." if self._in_force else str(error)
-            self.get_logger().error(self._fault)
+            self._log_error(self._fault)
 
     def _load(self, watch: FileWatch | None) -> None:
         """Validate, then swap."""
@@ -83,7 +85,7 @@ class CalibrationNode(Node):
         in_force = {"calibration_source": source, "calibration_digest": calibration_digest(calibration)}
         if in_force != self._in_force:
             self._publish(calibration, source)
-            self.get_logger().info(f"Published calibration {in_force['calibration_digest']} from {source}")
+            self.get_logger().info(f"Published calibration {in_force['calibration_digest']} from {printable(source)}")
         self._calibration, self._in_force, self._fault = calibration, in_force, ""
 
     def _publish(self, calibration: Calibration, source: str) -> None:
@@ -92,8 +94,9 @@ class CalibrationNode(Node):
         if mount != self._calibration.mount:
             # Not tf2_ros's broadcaster, which ignores a new pose for a frame that it has sent before.
             transforms = [to_transform(mount, stamp)] if mount else []
-            self._tf_static.publish(self._tf_static.msg_type(transforms=transforms))
-        self._publisher.publish(to_message(CalibrationMessage, calibration_fields(calibration, source), header=header))
+            publish(self._tf_static, self._tf_static.msg_type(transforms=transforms))
+        fields = calibration_fields(calibration, printable(source))
+        publish(self._publisher, to_message(CalibrationMessage, fields, header=header))
 
     @cached_property
     def _tf_static(self) -> Publisher:

@@ -11,6 +11,7 @@
   <buildtool_depend>ament_cmake_python</buildtool_depend>
   <buildtool_depend>rosidl_default_generators</buildtool_depend>
 
+  <depend>sensor_msgs</depend>
   <depend>std_msgs</depend>
 
   <!-- The Python libraries are listed in pyproject.toml and come from pip: the distributions' are too old. -->
@@ -26,9 +27,9 @@
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosidl_default_runtime</exec_depend>
   <exec_depend>rviz2</exec_depend>
-  <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>xacro</exec_depend>
 
   <test_depend>cv_bridge</test_depend>
   <test_depend>launch_pytest</test_depend>

@@ -16,6 +16,7 @@ ARGUMENTS = {
     "image": ("image_raw", "The driver's topic."),
     "model": ("", "fast (the default), accurate, or the path of a checkpoint."),
     "device": ("", "auto (the default), cpu or cuda[:N]."),
+    "on_demand": ("", "true to compute depth for the capture service only."),
     "params_file": ("", "A YAML file of further parameters for depth_node."),
     "use_sim_time": ("false", "Follow /clock."),
     "calibration_node": ("true", "false if the calibration is published from elsewhere."),
@@ -34,6 +35,8 @@ def nodes(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"{given['params_file']}: no such file. Check params_file.")
     files = [Path(given["params_file"]).expanduser()] if given["params_file"] else []
     clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
+    chosen = {name: given[name] for name in ("model", "device") if given[name]}
+    mode = {"on_demand": IfCondition(given["on_demand"]).evaluate(context)} if given["on_demand"] else {}
     common = {"namespace": given["namespace"], "output": "screen"}
     unnamed = not given["calibration_file"] and IfCondition(given["calibration_node"]).evaluate(context)
     return [
@@ -57,7 +60,7 @@ def nodes(context: LaunchContext) -> list[Action]:
         Node(
             package="synlf_ros",
             executable="depth_node",
-            parameters=[*files, clock | {name: given[name] for name in ("model", "device") if given[name]}],
+            parameters=[*files, clock | chosen | mode],
             remappings=[("image_raw", given["image"])],
             **common,
         ),

@@ -23,7 +23,8 @@ def replay(context: LaunchContext) -> list[Action]:
     from_file = bool(argument("calibration_file", ""))
     image = absolute(argument("image", "image_raw"))
     # Only the inputs: outputs that were recorded too would mingle with the new ones.
-    topics = [image, f"{image}/compressed", "/tf", "/tf_static", *([] if from_file else [absolute("calibration")])]
+    topics = [image, f"{image}/compressed", str(Path(image).with_name("camera_info")), "/tf", "/tf_static"]
+    topics += [] if from_file else [absolute("calibration")]
     options = ["--rate", argument("rate"), "--read-ahead-queue-size", argument("read_ahead")]
     delay_s, loop = float(argument("delay")), IfCondition(argument("loop")).evaluate(context)
     # The player's own delay lets the nodes find it before its first frame, but it would come again with each loop.

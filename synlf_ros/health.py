@@ -6,11 +6,13 @@ from statistics import fmean
 from threading import Lock
 from typing import NamedTuple
 
+from synlf_core.health import Health as SelfCheck
 from synlf_ros.reporting import ERROR, OK, WARN, Status
 
 RECENT_FRAMES = 10
 FAULT_SHOWN_S = 2.0  # long enough for one bad frame among good ones to be seen
 COUNTS = ("received", "processed", "dropped", "refused", "unwanted")
+LEVELS = {"ok": OK, "warn": WARN, "error": ERROR}
 
 
 class Inputs(NamedTuple):
@@ -20,6 +22,7 @@ class Inputs(NamedTuple):
     best_effort: bool
     frame_advice: str
     calibration_advice: str
+    on_demand: bool = False
 
 
 class Health:
@@ -35,6 +38,14 @@ class Health:
         self._input_at = time.monotonic()
         self._last_outcome, self._fault, self._fault_at = "", "", -FAULT_SHOWN_S
         self._warning = ""
+        self._check, self._withheld = SelfCheck(), 0
+        self._alarm, self._alarm_at = SelfCheck(), -FAULT_SHOWN_S
+
+    def calibrated(self, names: dict[str, str]) -> None:
+        """What frames said about the calibration before no longer holds."""
+        with self._lock:
+            self._check = self._alarm = SelfCheck()
+            self.calibration, self.calibration_fault = names, ""
 
     def received(self, lost: int | None, dropped_another: bool) -> None:
         with self._lock:
@@ -48,6 +59,21 @@ class Health:
             self._finish("processed")
             self._recent.append((time.monotonic(), figures))
             self._warning = warning
+
+    def checked(self, check: SelfCheck) -> bool:
+        """True if the level that is shown has risen."""
+        with self._lock:
+            now = time.monotonic()
+            level, shown = LEVELS[check.level], LEVELS[self._shown_check(now).level]
+            self._check, self._withheld = check, self._withheld + check.withheld
+            if level >= shown:
+                self._alarm, self._alarm_at = check, now
+            return level > shown
+
+    def averaged(self) -> None:
+        """A frame that went into a capture, and has no depth of its own."""
+        with self._lock:
+            self._finish("processed")
 
     def refused(self, fault: str) -> None:
         with self._lock:
@@ -65,6 +91,8 @@ class Health:
                 "rate_hz": self._rate_hz(now),
                 "input_age_s": now - self._input_at,
                 **self._mean_figures(),
+                **self._shown_check(now).figures,
+                "withheld_frames": self._withheld,
                 "frames_lost": "unknown" if self._lost is None else self._lost,
                 **{f"frames_{outcome}": count for outcome, count in self._counts.items()},
                 "last_refusal": self._fault,
@@ -75,6 +103,9 @@ class Health:
     def _finish(self, outcome: str) -> None:
         self._counts[outcome] += 1
         self._last_outcome = outcome
+
+    def _shown_check(self, now: float) -> SelfCheck:
+        return self._alarm if now - self._alarm_at < FAULT_SHOWN_S else self._check
 
     def _mean_figures(self) -> dict[str, float]:
         names = self._recent[-1][1] if self._recent else ()
@@ -94,6 +125,9 @@ class Health:
             return WARN, f"Waiting for a calibration. {inputs.calibration_advice}"
         if now - self._fault_at < FAULT_SHOWN_S:
             return ERROR, self._fault
+        check = self._shown_check(now)
+        if check.level == "error":
+            return ERROR, check.message
         if now - self._input_at > stale_after_s:
             return (
                 WARN,
@@ -103,6 +137,7 @@ class Health:
             return ERROR, self._fault
         if inputs.best_effort and sum(self._recent_losses) >= RECENT_FRAMES:
             return WARN, f"Half or more of the frames on {inputs.topic} are lost. {inputs.frame_advice}"
-        if self._warning:
-            return WARN, self._warning
-        return OK, "Idle: no output has a subscriber." if self._last_outcome == "unwanted" else "Running."
+        if check.level == "warn" or self._warning:
+            return WARN, f"{check.message} {self._warning}".strip()
+        state = "Idle: no output has a subscriber." if self._last_outcome == "unwanted" else "Running."
+        return OK, f"{'On demand: computing for captures only.' if inputs.on_demand else state} {check.message}".strip()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
+from rclpy.timer import Timer
 from std_msgs.msg import Header
 
 from synlf_ros.faults import printable
@@ -23,9 +24,9 @@ class Status(NamedTuple):
     values: Mapping[str, object]
 
 
-def every(node: Node, period_s: float, callback: Callable[[], None]) -> None:
+def every(node: Node, period_s: float, callback: Callable[[], None]) -> Timer:
     """A timer that runs whatever simulated time does."""
-    node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def publish_diagnostics(node: Node, status: Callable[[], Status]) -> None:

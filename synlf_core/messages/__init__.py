@@ -7,7 +7,7 @@ from synlf_core.messages.calibration import DEFINITIONS, calibration_fields, rea
 from synlf_core.messages.fields import Fields
 from synlf_core.messages.geometry import camera_info_fields, cloud_fields, transform_fields
 from synlf_core.messages.images import Frame, depth_fields, image_fields, read_depth, read_frame
-from synlf_core.messages.outputs import OUTPUTS, OutputSettings
+from synlf_core.messages.outputs import OUTPUTS, OutputSettings, planning_cloud
 
 __all__ = [
     "DEFINITIONS",
@@ -20,6 +20,7 @@ __all__ = [
     "cloud_fields",
     "depth_fields",
     "image_fields",
+    "planning_cloud",
     "read_calibration",
     "read_depth",
     "read_frame",

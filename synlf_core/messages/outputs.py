@@ -1,16 +1,22 @@
 """What a depth result is published or recorded as."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from synlf_core.calibration import Depth
 from synlf_core.messages.fields import Fields
 from synlf_core.messages.geometry import camera_info_fields, cloud_fields
 from synlf_core.messages.images import depth_fields, image_fields
 
 if TYPE_CHECKING:
     from synlf_core.result import DepthResult
+
+HORIZON_M = 100.0
+"""Stands for infinity, and is still within an octomap of 5 mm cells."""
 
 
 class OutputSettings(BaseModel):
@@ -41,6 +47,21 @@ def _camera_info(result: "DepthResult", _: OutputSettings) -> Fields:
 def _cloud(result: "DepthResult", settings: OutputSettings) -> Fields:
     assert result.points is not None
     return cloud_fields(result.points, result.image, settings.cloud_stride)
+
+
+def planning_cloud(result: "DepthResult", metric: Depth, settings: OutputSettings) -> Fields:
+    """The cloud, and also what is too near or too far, at its measured distance.
+
+    An occupancy map clears each ray up to its point, so one put farther away would erase what may be there.
+    """
+    import torch  # the calibration node does without it
+
+    from synlf_core.geometry.depth import depth_from_disparity
+
+    assert result.depth is not None
+    measured_m = depth_from_disparity(torch.from_numpy(result.disparity), metric.alpha, metric.beta).numpy()
+    depth_m = np.where(np.isinf(result.depth), measured_m.clip(max=HORIZON_M), result.depth)
+    return _cloud(replace(result, depth=depth_m), settings)
 
 
 OUTPUTS = {

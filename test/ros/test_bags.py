@@ -7,6 +7,7 @@ from sensor_msgs.msg import Image
 from support.ros import LATCHED, OUTPUT_TYPES, pixels
 
 from synlf_core.cli.main import main
+from synlf_core.messages import OUTPUTS
 from synlf_ros.msg import Calibration
 
 
@@ -30,7 +31,8 @@ def test_the_live_and_the_offline_path_give_the_same_messages(probe, tmp_path):
             probe.outputs(deserialize_message(data, Image).header)
 
     offline = recorded(tmp_path / "offline")
-    for topic, message_type in OUTPUT_TYPES.items():
+    for topic in OUTPUTS:
+        message_type = OUTPUT_TYPES[topic]
         assert probe.heard[topic] == [
             deserialize_message(data, message_type) for name, data in offline if name == topic
         ]

@@ -35,7 +35,7 @@ def test_each_parameter_has_a_description_and_a_range(rig):
     described = rig.probe.call(DescribeParameters, "depth_node/describe_parameters", names=names).descriptors
     assert [descriptor.name for descriptor in described if descriptor.description] == names
     ranges = {each.name: [*each.integer_range, *each.floating_point_range] for each in described}
-    assert [name for name in names if not ranges[name]] == ["depth_16uc1"]
+    assert [name for name in names if not ranges[name]] == ["depth_16uc1", "on_demand"]
     assert (ranges["min_confidence"][0].from_value, ranges["min_confidence"][0].to_value) == (0, 1)
 
 

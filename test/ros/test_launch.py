@@ -60,10 +60,13 @@ def test_ros2_launch_passes_on_its_arguments_and_the_shared_memory_profile(probe
     calibration_file, params_file = tmp_path / "ma caméra: 1.yaml", tmp_path / "params.yaml"
     save_calibration(small_camera.calibration(), calibration_file)
     params_file.write_text("/**:\n  ros__parameters: {depth_16uc1: true, max_depth_m: 2, min_confidnce: 0.9}")
-    launch = ros2_launch(probe, "depth", calibration_file=calibration_file, params_file=params_file, image="lf/raw")
+    arguments = {"calibration_file": calibration_file, "params_file": params_file, "image": "lf/raw"}
+    launch = ros2_launch(probe, "depth", on_demand="true", **arguments)
     probe.listen_to_outputs("depth/image")
     probe.drive(topic="lf/raw")
-    assert probe.depth(image(small_camera.raw())).dtype == np.uint16
+    assert probe.get_value("depth_node", "on_demand")
+    assert pixels(probe.capture([image(small_camera.raw())]).depth).dtype == np.uint16
+    assert probe.count_subscribers(probe.resolve_topic_name("lf/camera_info")) == 1
     assert "Ignored unknown parameters: min_confidnce." in launch.log
     for name in ("calibration_node", "depth_node"):
         environment = Path(f"/proc/{process_ids(launch)[name]}/environ").read_text()
@@ -128,7 +131,8 @@ def test_replay_asks_for_the_inputs_only_and_runs_on_simulated_time(probe, calib
     assert probe.get_value("depth_node", "use_sim_time")
 
     assert options == f"bag play {tmp_path} --clock --rate 1.0 --read-ahead-queue-size 16 --delay 10.0"
-    inputs = ["image_raw", "image_raw/compressed", "/tf", "/tf_static", *([] if from_file else ["calibration"])]
+    inputs = ["image_raw", "image_raw/compressed", "camera_info", "/tf", "/tf_static"]
+    inputs += [] if from_file else ["calibration"]
     assert topics.split() == list(map(probe.resolve_topic_name, inputs))
     assert ("calibration_node" in process_ids(launch)) == from_file
     assert_ctrl_c_ends_all_cleanly(launch)

@@ -17,7 +17,7 @@ PLATE, WALL = np.s_[4:-4, 4:24], np.s_[4:-4, 40:-4]
 def test_every_output_carries_the_inputs_stamp_and_frame(rig):
     header = rig.probe.send(FRAME)
     rig.probe.outputs(header)
-    assert [rig.probe.heard[topic][-1].header for topic in OUTPUT_TYPES] == [header] * 5
+    assert [rig.probe.heard[topic][-1].header for topic in OUTPUT_TYPES] == [header] * 6
 
 
 def test_depth_is_32fc1_with_minus_inf_too_near_plus_inf_too_far_and_nan_unknown(rig):

@@ -1,5 +1,6 @@
 """Real nodes as processes, and a node of the test's own that talks to them over DDS."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
 
 from synlf_ros.publishing import publish
+from synlf_ros.srv import Capture
 
 PATIENCE_S = 120
 ASK_AGAIN_S = 5
@@ -34,6 +36,7 @@ OUTPUT_TYPES = {
     "depth/confidence": Image,
     "image": Image,
     "points": PointCloud2,
+    "planning/points": PointCloud2,
 }
 PREFIX = Path(get_package_prefix("synlf_ros"))
 PROFILE = PREFIX / "share/synlf_ros/config/shared_memory.xml"
@@ -179,6 +182,36 @@ class Probe(Node):
         message.header = Header(stamp=stamp or Time(sec=1000 + self._frames, nanosec=7), frame_id="optical")
         publish(self.driver, message)
         return message.header
+
+    def now(self):
+        return self.get_clock().now().to_msg()
+
+    def deliver(self, message, stamp):
+        """Send, and wait until the depth node has dealt with the frame, so that no later one displaces it."""
+        received = counts(self.status("depth_node"))["received"]
+        header = self.send(message, stamp)
+        self.status("depth_node", lambda status: counts(status)["received"] > received and settled(status))
+        return header
+
+    def ask(self, timeout_s=PATIENCE_S, **request):
+        """The future answer to a capture, once the depth node has the request."""
+        name = "depth_node/capture"
+        if name not in self._service_clients:
+            self.call(Capture, name, timeout_s=-1.0)  # refused at once, and proves that replies arrive
+        waiting = int(self.status("depth_node")["waiting_captures"])
+        asked = self._service_clients[name].call_async(Capture.Request(timeout_s=float(timeout_s), **request))
+        self.status("depth_node", lambda status: asked.done() or int(status["waiting_captures"]) > waiting)
+        return asked
+
+    def capture(self, messages, **request):
+        """The answer to a capture, while the driver sends these in turn."""
+        asked = self.ask(**request)
+        for message in itertools.cycle(messages):
+            self.send(message, self.now())
+            next_at = time.monotonic() + 0.1
+            self.wait(lambda next_at=next_at: asked.done() or time.monotonic() > next_at)
+            if asked.done():
+                return asked.result()
 
     def outputs(self, header):
         """Each output that we listen to, for the frame with this header."""

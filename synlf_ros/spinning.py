@@ -53,4 +53,4 @@ def _run_callbacks(node: Node, stopped: Callable[[], bool]) -> None:
             if not is_out_of_memory(error) or not all(each.callback_group.can_execute(each) for each in node.timers):
                 raise
             log_error(OUT_OF_MEMORY)
-    executor.shutdown()
+    executor.shutdown(timeout_sec=0)  # a capture that is still waiting will never finish

@@ -21,6 +21,7 @@ from synlf_ros.advice import on_fast_dds
 from synlf_ros.conversion import to_message
 from synlf_ros.depth_node import NodeSettings
 from synlf_ros.msg import Calibration
+from synlf_ros.srv import Capture
 
 RAW = small_camera.raw()
 FRAME = image(RAW)
@@ -172,6 +173,7 @@ def test_a_late_second_camera_needs_only_the_message_and_computes_only_on_demand
     assert_array_equal(rig.probe.depth(FRAME), result_under(small_camera.calibration()).depth)
 
     assert probe.set("depth_node", iterations=32).successful  # so that Ctrl-C comes in the middle of a frame
+    probe.ask()  # and of a capture, since no frame is new enough for it
     for _ in range(5):
         probe.send(FRAME)
     assert node.interrupt() == 0
@@ -189,6 +191,7 @@ def test_calibrations_by_message_on_simulated_time_with_qos_overrides(probe, tmp
     probe.drive()
     waiting = probe.status("depth_node", lambda status: "Waiting for a calibration" in status["message"])
     assert (waiting["level"], "start calibration_node" in waiting["message"]) == (1, True)
+    assert "There is no calibration" in probe.call(Capture, "depth_node/capture", timeout_s=0.1).message
     (writer,) = probe.wait(lambda: probe.get_publishers_info_by_topic(f"{namespace}/points"))
     assert writer.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
     model.unlink()  # so that no calibration below can reload it

@@ -13,22 +13,12 @@ SPECKLE_STEP_PX = 0.5
 """Neighbours whose shifts differ by more than this are on different surfaces."""
 FIXED_POINT = 32
 UNKNOWN = -(2**15)
-SURE, SURE_WITHIN_PX = 0.95, 32
 BLACK, CLIPPED = 0.002, 0.995
 
 
 def unlit(level: Tensor) -> Tensor:
     """Pixels that are black or clipped, and so were not measured. `level` is 0 at black and 1 at clipping."""
     return (level <= BLACK) | (level >= CLIPPED)
-
-
-def trusted(confidence: Tensor, threshold: float) -> Tensor:
-    """Pixels that pass the threshold and have a sure one nearby.
-
-    A repeating texture that is nearer than the search matches falsely, in patches that are never sure.
-    """
-    sure = (confidence >= min(SURE, 2 * threshold)).byte()
-    return (confidence >= threshold) & dilate(sure, SURE_WITHIN_PX).bool()
 
 
 def flying_pixels(shift_px: Tensor, gap_px: float) -> Tensor:

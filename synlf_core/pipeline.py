@@ -19,7 +19,7 @@ from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.health import judge_exposure
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lenslet.region import Region, seen_through
-from synlf_core.lenslet.usable import check_search, decoding_part, star_reach
+from synlf_core.lenslet.usable import MAX_SHIFT_PX, check_search, decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
 from synlf_core.replay import Replay
 from synlf_core.result import DepthResult
@@ -27,6 +27,7 @@ from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import load_model
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.star import choose_views, radius
+from synlf_core.visdepth.tolerance import WorkingRange
 
 DEFAULT_SETTINGS = DepthSettings()
 DEFAULT_SHIFT_PX = 16
@@ -47,6 +48,11 @@ def _curvature(metric: Depth | None, rows: int, columns: int, device: torch.devi
     if values is None:
         return Curvature()
     return Curvature(torch.tensor(values, device=device), float(values.min()), float(values.max()))
+
+
+def _working_range(metric: Depth, curvature: Curvature) -> WorkingRange:
+    near_limit = disparity_from_depth(metric.min_m, metric.alpha, metric.beta)
+    return WorkingRange(metric.beta + curvature.high, near_limit + curvature.high)
 
 
 class DepthPipeline:
@@ -174,11 +180,12 @@ class DepthPipeline:
         views, centre, level = decoded
         metric, size = self._seen.depth, (views.shape[1], views.shape[2])
         search = self.search_range(offsets, size)
-        prediction = self._network(views, centre, self.model, offsets, search, settings.iterations)
+        curvature, reach = _curvature(metric, *size, self.device), max(map(radius, offsets))
+        working = _working_range(metric, curvature) if metric else None
+        prediction = self._network(views, centre, self.model, offsets, search, settings.iterations, working)
         watch.lap("network")
 
-        curvature, reach = _curvature(metric, *size, self.device).values, max(map(radius, offsets))
-        maps = self._finish(*prediction, centre, level, curvature, reach, metric, settings)
+        maps = self._finish(*prediction, centre, level, curvature.values, reach, metric, settings)
         disparity, confidence, image, *metric_maps = download(maps)
         depth_m = None
         if metric_maps:
@@ -199,4 +206,6 @@ class DepthPipeline:
             low, high = -DEFAULT_SHIFT_PX / reach, DEFAULT_SHIFT_PX / reach
         low, high = low + curvature.low, high + curvature.high
         check_search(low, high, reach)
+        if metric and not self.disparity_range:  # out to half of min_m: what is not searched for can be seen through
+            high = min(high + metric.alpha / metric.min_m, MAX_SHIFT_PX / reach)
         return low, high

@@ -7,12 +7,13 @@ from torch import Tensor
 
 from synlf_core.calibration import Depth
 from synlf_core.device import fast_precision
-from synlf_core.filters import fixed_point, flying_pixels, mark_out_of_range, trusted, unlit
-from synlf_core.geometry.depth import depth_from_disparity
+from synlf_core.filters import fixed_point, flying_pixels, mark_out_of_range, unlit
+from synlf_core.geometry.depth import depth_from_disparity, disparity_from_depth
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import Offset
 from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.model import Prediction, VisDepth
+from synlf_core.visdepth.tolerance import WorkingRange
 
 
 class Decoded(NamedTuple):
@@ -42,9 +43,10 @@ def network(
     offsets: tuple[Offset, ...],
     search: tuple[float, float],
     iterations: int,
+    working: WorkingRange | None,
 ) -> Prediction:
     with fast_precision(views.device):
-        return model(views[None], centre[None], offsets, search, iterations)
+        return model(views[None], centre[None], offsets, search, iterations, working)
 
 
 def finish(
@@ -63,7 +65,9 @@ def finish(
     maps = [disparity, confidence[0] * lit, image]
     if metric is None:
         return maps
-    shift_px, known = disparity * reach, lit & trusted(confidence[0], settings.min_confidence)
+    # All that is too near counts as one surface, however rough its disparity.
+    shift_px = disparity.clamp(max=disparity_from_depth(metric.min_m, metric.alpha, metric.beta)) * reach
+    known = lit & (confidence[0] >= settings.min_confidence)
     if settings.flying_pixel_px:
         known &= ~flying_pixels(shift_px, settings.flying_pixel_px)
     depth_m = mark_out_of_range(

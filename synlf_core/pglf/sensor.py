@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synlf_core.geometry.resampling import gaussian_blur
+from synlf_core.geometry.resampling import gaussian_blur, gradients
 from synlf_core.pglf.random_fields import log_uniform
 
 
@@ -15,6 +15,20 @@ def _noise_source(rng: np.random.Generator, device: torch.device) -> Callable[..
     """Normal noise of any shape, drawn on the device."""
     generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
     return partial(torch.randn, generator=generator, device=device)
+
+
+def aberrate(rng: np.random.Generator, views: Tensor, off_axis: Tensor) -> Tensor:
+    """A real lens's outer views have less contrast and more blur, and are not quite where the grid puts them.
+
+    `off_axis` is (plane, 1, 1), from 0 for the centre view to 1 for the outermost on an axis.
+    """
+    noise, strength = _noise_source(rng, views.device), off_axis.clamp(max=1.25) ** rng.uniform(1, 4)
+    strength = strength * (1 + rng.uniform(0, 0.3) * noise(len(views), 1, 1)).clamp(0.3, 1.5)
+    views = torch.lerp(views, gaussian_blur(views, rng.uniform(0.5, 1.8)), (strength * rng.uniform(0, 1)).clamp(max=1))
+    stray_px = noise(len(views), 2, 1, 1) * strength[:, None] * log_uniform(rng, 0.02, 0.2)
+    views = views + (gradients(views) * stray_px).sum(1)
+    veil = views.mean() if rng.random() < 0.5 else gaussian_blur(views, rng.uniform(3, 6))
+    return torch.lerp(views, veil * rng.uniform(0.6, 1.2), strength * rng.uniform(0, 0.35)).clamp(min=0)
 
 
 def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:

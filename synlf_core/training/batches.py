@@ -1,47 +1,27 @@
-"""Training batches, synthesised on the fly."""
+"""Training batches: pooled light fields, cropped, turned and degraded anew for each step."""
 
-import copy
-import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
-from synlf_core.lightfield import CENTRE, PAPER_VIEWS, Offset, square_offsets
-from synlf_core.pglf.random_fields import log_uniform
-from synlf_core.pglf.sensor import blank, degrade
-from synlf_core.pglf.synthesis import Layer, SynthesisConfig, synthesise
+from synlf_core.lightfield import Offset
+from synlf_core.pglf.sensor import aberrate, blank, degrade
 from synlf_core.training.config import TrainingConfig
-from synlf_core.training.frames import Crop, Frames
+from synlf_core.training.light_fields import MARGIN_PX, Scenes, SceneSource
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import search_levels
-from synlf_core.visdepth.star import REACH, choose_views, radius
+from synlf_core.visdepth.star import radius
 
-MARGIN_PX = 24
-USES_PER_SCENE = 16
-WIDE_SHARE = 0.3
-LAYERED_SHARE = 0.4
-"""The others have their holes filled at random, as the paper's are."""
-CPU_POOL_BYTES = 1_500_000_000
+USES_PER_SCENE = 20
+CPU_POOL_BYTES = 2_000_000_000
 GPU_POOL_SHARE = 0.15
 FIRST_SCENES = 12
-USUAL_SPAN, WIDE_SPAN = 9.0, 28.0
-"""The most that a crop's disparities differ."""
-
-
-class Scenes(NamedTuple):
-    """Ideal light fields from one camera."""
-
-    planes: Tensor
-    """(batch, plane, row, column): the grey views, then the centre's red, green and blue."""
-    disparity: Tensor
-    offsets: tuple[Offset, ...]
-    extremes: tuple[float, float]
+MOST_LEVELS = 40
 
 
 class Batch(NamedTuple):
@@ -55,27 +35,6 @@ class Batch(NamedTuple):
     levels: range
 
 
-def random_camera(rng: np.random.Generator) -> set[Offset]:
-    """The views of a 5x5 to 15x15 camera: all of its square, a round aperture, or a cross."""
-    side = 9 if rng.random() < 0.5 else int(rng.choice([5, 7, 11, 13, 15]))
-    shape, square = rng.random(), square_offsets(side)
-    if shape < 0.05:
-        return set(PAPER_VIEWS)
-    if shape < 0.08:
-        return {(u, v) for u, v in square if u * v == 0}
-    if shape < 0.4:
-        return {(u, v) for u, v in square if np.hypot(u, v) <= side / 2}
-    return set(square)
-
-
-def _random_disparity(rng: np.random.Generator, nearness: Tensor, spans: tuple[float, float]) -> Tensor:
-    """d = α/Z + β of (batch, layer, row, column), for a random α and β each. It spans at most `spans[1]`."""
-    low, high = (extreme[:, None, None, None] for extreme in nearness[:, 0].flatten(1).aminmax(dim=1))
-    draws = nearness.new_tensor([(log_uniform(rng, *spans), rng.uniform(-1.5, 1.5)) for _ in range(len(nearness))])
-    alpha, beta = draws.T[..., None, None, None]
-    return alpha.minimum(spans[1] / (high - low + 1e-6)) * (nearness - (low + high) / 2) + beta
-
-
 def _pool_bytes(device: torch.device) -> float:
     if device.type == "cuda":
         return GPU_POOL_SHARE * torch.cuda.get_device_properties(device).total_memory
@@ -83,7 +42,7 @@ def _pool_bytes(device: torch.device) -> float:
 
 
 class BatchSource:
-    """Synthesis costs more than a step, so scenes are pooled and reused, cropped, turned and degraded anew."""
+    """Making a scene costs more than a step, so each is used many times."""
 
     def __init__(
         self,
@@ -93,86 +52,62 @@ class BatchSource:
         seed: Sequence[int],
         device: torch.device,
     ) -> None:
-        self.config, self.network, self.device = config, network, device
-        self.rng = np.random.default_rng(seed)
-        size = config.crop_px + MARGIN_PX
-
-        def stream(zoom: int) -> Iterator[Crop]:
-            frames, count = Frames(config, photos, zoom * size, (*seed, zoom)), config.batch_size // zoom**2
-            # The workers share each batch, so that the first comes soon and few wait in memory.
-            ahead = math.ceil(2 * count / config.workers) if config.workers else None
-            pinned = device.type == "cuda"
-            crops = iter(DataLoader(frames, None, num_workers=config.workers, prefetch_factor=ahead, pin_memory=pinned))
-            while True:
-                uploaded = ([part.to(device, non_blocking=True) for part in next(crops)] for _ in range(count))
-                yield Crop(*map(torch.stack, zip(*uploaded, strict=True)))
-
-        self.crops = stream(1)
-        self.wide_crops = stream(2) if config.batch_size >= 4 and config.crop_px <= 256 else self.crops
-        plane_count = len(choose_views(square_offsets(15), network)) + 4
-        batch_bytes = 4 * plane_count * config.batch_size * size**2
+        self.scenes = SceneSource(config, network, photos, seed, device)
+        self.network, self.mix, self.rng = network, self.scenes.mix, np.random.default_rng(seed)
+        plane_count = 4 * (network.axis_views + network.diagonal_views + 2)
+        batch_bytes = 4 * plane_count * config.batch_size * (config.crop_px + MARGIN_PX) ** 2
         self.pool: deque[Scenes] = deque(maxlen=max(1, int(_pool_bytes(device) / batch_bytes)))
-        off = ["defocus"] * (not config.defocus) + ["gloss", "recessed_patches"] * (not config.non_lambertian)
-        self.synthesis = SynthesisConfig(**dict.fromkeys(off, 0.0))
 
     def next_batch(self) -> Batch:
         if len(self.pool) < min(FIRST_SCENES, self.pool.maxlen or 0) or self.rng.random() < 1 / USES_PER_SCENE:
-            self.pool.append(self.new_scenes(wide=self.rng.random() < WIDE_SHARE))
+            self.pool.append(self.scenes.new_scenes())
             return self.augment(self.pool[-1])
-        return self.augment(self.pool[self.rng.integers(len(self.pool))])
-
-    def new_scenes(self, wide: bool = False) -> Scenes:
-        """Wide scenes are fewer and larger, and so have room for the long shifts of a deep working range."""
-        rng, offsets = self.rng, choose_views(random_camera(self.rng), self.network)
-        scale = REACH / max(map(radius, offsets))
-        images, nearness, measured = next(self.wide_crops if wide else self.crops)
-        effects, deep = self.synthesis, wide and rng.random() < 0.7
-        span = WIDE_SPAN / max(scale, 1) if deep else USUAL_SPAN
-        disparity = _random_disparity(rng, nearness, (span / (4 if deep else 9), span))
-        if wide:  # far from focus, the views near an image's edge leave the frame
-            disparity += span * rng.uniform(-0.15, 0.5) if deep else rng.normal(0, 4)
-        if deep and effects.defocus:  # a real lens cannot keep so deep a range sharp
-            effects = effects.model_copy(update={"defocus": 0.7})
-        layers = [Layer(*layer) for layer in zip(images.float().unbind(1), (scale * disparity).unbind(1), strict=True)]
-        layers = layers if rng.random() < LAYERED_SHARE else layers[:1]
-
-        twin = copy.deepcopy(rng)  # gives the colour centre the same gloss and defocus as the grey views
-        colour = synthesise(layers[:1], (CENTRE,), effects, twin)[0][:, 0] + 1e-6
-        layers = [layer._replace(images=layer.images.mean(1, keepdim=True)) for layer in layers]
-        grey, truth = synthesise(layers, offsets, effects, rng)
-        planes = torch.cat([grey[:, :, 0], grey[:, 0] * colour / colour.mean(1, keepdim=True)], 1)
-        truth /= scale
-        extremes = float(truth.min()), float(truth.max())
-        return Scenes(planes, truth.masked_fill_(~measured, torch.nan), offsets, extremes)
+        # A growing pool would otherwise show its first scenes far more often than its last.
+        return self.augment(self.pool[int(len(self.pool) * self.rng.random() ** 0.5)])
 
     def augment(self, scenes: Scenes) -> Batch:
-        rng, size = self.rng, scenes.planes.shape[-1]
-        crop = size // (self.config.crop_px + MARGIN_PX) * self.config.crop_px
+        rng, crop = self.rng, scenes.crop_px
         views, truths = [], []
         for ideal, truth in zip(scenes.planes, scenes.disparity, strict=True):
-            top, left = rng.integers(size - crop + 1, size=2)
+            top, left = rng.integers(MARGIN_PX + 1, size=2)
             ideal, truth = (whole[..., top : top + crop, left : left + crop] for whole in (ideal, truth))
             ideal, truth = _turn(rng, ideal, truth, scenes.offsets)
-            if rng.random() < 0.03:  # a capped lens or a blank wall: confidence must learn to say so
-                recorded, truth = blank(rng, ideal), torch.full_like(truth, torch.nan)
-            else:
-                recorded = degrade(rng, ideal)
-            if rng.random() < 0.35:  # a mono camera
-                recorded[-3:] = recorded[0]
-            if self.network.mirrored_pass and rng.random() < 0.4:
-                recorded = recorded**self.network.mirrored_gamma
-            views.append(recorded)
-            truths.append(truth)
-        disparity = torch.stack(truths)
-        low, high = scenes.extremes
-        if rng.random() < 0.1:  # things beyond the working range, and mostly too near: likewise
-            cut = rng.uniform(0.4, 1) * (high - low) + rng.choice([0, rng.uniform(1, 10)])
-            low, high = (low + cut, high + cut) if rng.random() < 0.25 else (low - cut, high - cut)
-            low, high = (low - rng.uniform(0, 6), high) if high < scenes.extremes[1] else (low, high)
-        levels = search_levels(low - rng.exponential(0.7), high + rng.exponential(0.7))
+            capped = rng.random() < self.mix.capped
+            views.append(self._recorded(ideal, scenes.offsets, capped))
+            truths.append(torch.full_like(truth, torch.nan) if capped else truth)
+        planes, disparity, levels = torch.stack(views), torch.stack(truths), self._random_levels(*scenes.extremes)
         beyond = (disparity < levels[0] - 0.5) | (disparity > levels[-1] + 0.5)
-        planes = torch.stack(views)
         return Batch(planes[:, :-3], planes[:, -3:], disparity.masked_fill(beyond, torch.nan), scenes.offsets, levels)
+
+    def _recorded(self, ideal: Tensor, offsets: tuple[Offset, ...], capped: bool) -> Tensor:
+        rng, mix = self.rng, self.mix
+        if rng.random() < mix.aberrated:
+            ideal = aberrate(rng, ideal, _off_axis(offsets, ideal.device))
+        recorded = blank(rng, ideal) if capped else degrade(rng, ideal)
+        if rng.random() < mix.mono:
+            recorded[-3:] = recorded[0]
+        if self.network.mirrored_pass and rng.random() < mix.second_tone:
+            return recorded**self.network.mirrored_gamma
+        return recorded
+
+    def _random_levels(self, low: float, high: float) -> range:
+        rng, mix = self.rng, self.mix
+        cut = rng.uniform(0.2, 0.9) * (high - low) + (rng.uniform(1, 10) if rng.random() < 0.25 else 0)
+        accident = rng.random()
+        if accident < mix.too_far:
+            low, high = low + cut, high + cut
+        elif accident < mix.too_far + mix.too_near:
+            low, high = min(low, high - cut) - rng.uniform(0, 6), high - cut
+        elif rng.random() < mix.empty_margin:
+            high = max(high, low + rng.uniform(8, 24))
+        return search_levels(low - rng.exponential(1), high + rng.exponential(0.7))[:MOST_LEVELS]
+
+
+@cache
+def _off_axis(offsets: tuple[Offset, ...], device: torch.device) -> Tensor:
+    """For each plane, as `aberrate` takes it."""
+    distances = torch.tensor([*offsets, *[(0, 0)] * 3], dtype=torch.float32, device=device).norm(dim=1)
+    return distances[:, None, None] / max(map(radius, offsets))
 
 
 @cache

@@ -20,7 +20,7 @@ class TrainingConfig(BaseModel):
     )
     steps: int = Field(default=14000, ge=1, description="optimiser steps")
     batch_size: int = Field(default=4, ge=1, le=1024, description="crops a step, in each process")
-    crop_px: int = Field(default=80, ge=32, le=1024, multiple_of=16, description="side of a crop")
+    crop_px: int = Field(default=96, ge=32, le=1024, multiple_of=16, description="side of a crop")
     learning_rate: float | None = Field(default=None, gt=0, description="at its peak (default: the recipe's)")
     seed: int = Field(default=0, ge=0, description="of the weights and the scenes")
     validate_every: int = Field(default=1000, ge=1, description="steps between validations")
@@ -30,8 +30,9 @@ class TrainingConfig(BaseModel):
     rgbd_share: float = Field(
         default=0.7, gt=0, le=1, description="of the scenes, with --rgbd; the rest are procedural"
     )
+    traced_share: float = Field(default=0.6, ge=0, le=1, description="of the procedural scenes; the rest are PG-LF's")
     defocus: bool = Field(default=True, description="synthesise defocus")
-    non_lambertian: bool = Field(default=True, description="synthesise gloss and see-through patches")
+    non_lambertian: bool = Field(default=True, description="synthesise gloss, metal and glass")
     visibility: bool = Field(default=True, description="mask hidden views in the network")
     prior: str | None = Field(
         default=None, description="Hugging Face name or folder of a frozen prior, or none (default: the preset's)"

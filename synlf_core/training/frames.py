@@ -44,6 +44,11 @@ def read_photos(folder: Path | None) -> list[np.ndarray]:
     return [photo if photo.ndim == 3 else cv2.cvtColor(photo, cv2.COLOR_GRAY2RGB) for photo in photos]
 
 
+def worker_rng(seed: Sequence[int]) -> np.random.Generator:
+    worker = get_worker_info()
+    return np.random.default_rng([*seed, 1 + (worker.id if worker else 0)])
+
+
 class Frames(IterableDataset[Crop]):
     """An endless stream of square crops."""
 
@@ -53,8 +58,7 @@ class Frames(IterableDataset[Crop]):
         self.recorded_share = config.rgbd_share if config.rgbd else 0
 
     def __iter__(self) -> Iterator[Crop]:
-        worker = get_worker_info()
-        rng = np.random.default_rng([*self.seed, 1 + (worker.id if worker else 0)])
+        rng = worker_rng(self.seed)
         while True:
             if rng.random() < self.recorded_share:
                 yield self._crop(rng, self._frame_with_depth(rng))

@@ -7,17 +7,25 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import halve_disparity, to_phases
-from synlf_core.visdepth.model import TOLERANCE_PX, Trace
+from synlf_core.visdepth.model import Trace
+from synlf_core.visdepth.tolerance import LADDER_PX, TOLERANCE_PX
 from synlf_core.visdepth.update import Estimate
 
 GAMMA = 0.8
+SHARP_PX = 5
+JUDGE_WEIGHT = 0.8
+
+
+def _errors(disparity: Tensor, truth: Tensor) -> Tensor:
+    """Far from focus a pixel of error is less depth, and harder to avoid."""
+    return (disparity - truth.nan_to_num()).abs() / (truth.nan_to_num().abs() / SHARP_PX).clamp(min=1)
 
 
 def _disparity_loss(disparity: Tensor, truth: Tensor) -> Tensor:
     """L1, with a logarithmic term so that small errors still count, and a squared one against wild guesses."""
-    error = (disparity - truth.nan_to_num()).abs() * truth.isfinite()
-    squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=4)
-    return (error + 0.35 * torch.log1p(error / 0.04) + 0.4 * squared).mean((1, 2))
+    error = _errors(disparity, truth) * truth.isfinite()
+    squared = F.huber_loss(error, torch.zeros_like(error), reduction="none", delta=3)
+    return (error + 0.45 * torch.log1p(error / 0.04) + 0.3 * squared).mean((1, 2))
 
 
 def _choice_loss(estimate: Estimate, truth: Tensor) -> Tensor:
@@ -42,6 +50,14 @@ def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
     return torch.stack(losses).mean()
 
 
+def judge_loss(trace: Trace, truth: Tensor) -> Tensor:
+    """Cross-entropy on every rung. A pixel with no truth is wrong on all of them."""
+    if trace.ladder is None:
+        return truth.new_zeros(())
+    error = (trace.fine[-1].disparity.detach() - truth).abs()
+    return F.binary_cross_entropy_with_logits(trace.ladder, torch.stack([error < px for px in LADDER_PX], 1).float())
+
+
 def _search_loss(logits: Tensor, levels: range, truth: Tensor) -> Tensor:
     """Cross-entropy against each block's histogram, so that a thin object stays as a second peak."""
     steps = torch.arange(levels.start, levels.stop, device=truth.device)[:, None, None]
@@ -63,5 +79,6 @@ def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
             per_crop = per_crop + weight * share / sum(shares) * stage
             confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
     # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
-    difficulty = (trace.fine[-1].disparity.detach() - truth).abs().nanmean((1, 2)).nan_to_num(1.0)
-    return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + 0.25 * torch.stack(confidence).sum()
+    difficulty = (_errors(trace.fine[-1].disparity.detach(), truth) + 0 * truth).nanmean((1, 2)).nan_to_num(1.0)
+    doubt = 0.2 * torch.stack(confidence).sum() + JUDGE_WEIGHT * judge_loss(trace, truth)
+    return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + doubt

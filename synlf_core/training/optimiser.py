@@ -18,10 +18,7 @@ class Optimiser:
         self.kernels = [
             weight
             for name, weight in model.named_parameters()
-            if recipe.muon
-            and weight.requires_grad
-            and name.endswith("weight")
-            and (weight.ndim > 2 or ".read." in name)
+            if recipe.muon and weight.requires_grad and name.endswith("weight") and (weight.ndim > 2 or ".read" in name)
         ]
         self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
         others = [weight for weight in self.weights if all(weight is not kernel for kernel in self.kernels)]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from synlf_core.geometry.resampling import halve_disparity
-from synlf_core.training.loss import confidence_loss
+from synlf_core.training.loss import confidence_loss, judge_loss
 from synlf_core.visdepth.model import Trace
 
 GAMMA = 0.9
@@ -41,4 +41,5 @@ def paper_loss(trace: Trace, truth: Tensor) -> Tensor:
     for age, (estimate, target) in enumerate(reversed(stages)):
         loss = loss + GAMMA**age * _mean_absolute(estimate.disparity - target)
     last = trace.fine[-1]
-    return loss + GRADIENT_WEIGHT * gradient_loss(last.disparity, truth) + confidence_loss(last, truth)
+    doubt = confidence_loss(last, truth) + judge_loss(trace, truth)
+    return loss + GRADIENT_WEIGHT * gradient_loss(last.disparity, truth) + doubt

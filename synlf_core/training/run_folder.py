@@ -1,6 +1,7 @@
 """A run's folder: all that it needs to resume after a kill, its best model, and its curves."""
 
 import json
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -69,8 +70,8 @@ class RunFolder:
     def write_log(self, log: list[Record]) -> None:
         write_bytes(self.path / "log.jsonl", "".join(json.dumps(record) + "\n" for record in log).encode())
         figure = Figure(figsize=(12, 3), layout="constrained")
-        for axes, name in zip(figure.subplots(1, 4), ("loss", "mae", "mse_x100", "badpix_0.07"), strict=True):
-            axes.plot([record["step"] for record in log], [record[name] for record in log], marker=".")
+        for axes, name in zip(figure.subplots(1, 4), ("loss", "mae", "right_percent", "false_percent"), strict=True):
+            axes.plot([record["step"] for record in log], [record.get(name, math.nan) for record in log], marker=".")
             axes.set(title="training loss" if name == "loss" else f"validation {name}", xlabel="step")
         with atomic_path(self.path / "curves.png") as scratch:
             figure.savefig(scratch)

@@ -10,6 +10,7 @@ class VisDepthConfig(BaseModel):
 
     axis_views: int = Field(default=2, ge=2, le=8, description="Views read on each horizontal and vertical arm")
     diagonal_views: int = Field(default=1, ge=0, le=8, description="Views read on each diagonal arm")
+    inner_views: bool = Field(default=False, description="Always read and search the four views beside the centre")
     max_radius: int | None = Field(default=None, ge=2, description="Views farther from the centre are not read")
     use_colour: bool = Field(default=True, description="Let the centre view's colour guide the edges")
     feature_channels: int = Field(default=8, ge=1, le=256, description="Per view, for correlation")
@@ -18,6 +19,10 @@ class VisDepthConfig(BaseModel):
     fine_channels: int = Field(default=32, ge=1, le=512, description="Of the ConvGRU for full resolution")
     residual_blocks: int = Field(default=0, ge=0, le=8, description="Before each ConvGRU")
     context_blocks: int = Field(default=0, ge=0, le=8, description="Residual blocks on the centre view, at each size")
+    wide_context: bool = Field(default=False, description="Let the half-resolution stage see about 300 px around")
+    judge_channels: int = Field(
+        default=0, ge=0, le=256, description="Of the judge. With 0 the ConvGRU gives confidence"
+    )
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
@@ -29,15 +34,18 @@ class VisDepthConfig(BaseModel):
 
 
 PRESETS = {
-    "fast": VisDepthConfig(),
+    "fast": VisDepthConfig(inner_views=True, coarse_channels=64, wide_context=True, judge_channels=24),
     "accurate": VisDepthConfig(
         axis_views=4,
         diagonal_views=3,
+        inner_views=True,
         feature_channels=16,
         coarse_channels=96,
         fine_channels=64,
         residual_blocks=2,
         context_blocks=2,
+        wide_context=True,
+        judge_channels=48,
         use_matte=True,
         coarse_iterations=3,
         fine_iterations=3,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 def conv3(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
@@ -80,16 +81,24 @@ def residual_blocks(channels: int, count: int) -> nn.Sequential:
 
 
 class Surround(nn.Module):
-    """Context from `levels` coarser scales, at half the input's size."""
+    """Context from `levels` coarser scales, at half the input's size. It starts blind to all but the first."""
 
-    def __init__(self, channels: int, levels: int) -> None:
+    def __init__(self, channels: int, levels: int, deep: bool = False) -> None:
+        """`deep` gives the coarser scales, which cost little, a residual block each."""
         super().__init__()
         self.down = nn.Conv2d(channels, channels, 2, stride=2)
-        self.coarser = Surround(channels, levels - 1) if levels > 1 else None
+        self.blocks = nn.Sequential()
+        self.coarser = Surround(channels, levels - 1, deep) if levels > 1 else None
         self.mix = conv3(channels, channels)
+        if self.coarser is not None:
+            self.coarser.blocks = residual_blocks(channels, int(deep))
+            for weight in self.coarser.mix.parameters():
+                nn.init.zeros_(weight)
 
     def forward(self, features: Tensor) -> Tensor:
         reduced = self.down(features).relu_()
         if self.coarser is not None:
-            reduced = add_doubled(reduced, self.coarser(reduced)).relu_()
-        return self.mix(reduced)
+            rows, columns = reduced.shape[-2:]
+            even = F.pad(reduced, (0, columns % 2, 0, rows % 2)) if rows % 2 or columns % 2 else reduced
+            reduced = add_doubled(even, self.coarser(even)).relu_()[..., :rows, :columns]
+        return self.mix(self.blocks(reduced))

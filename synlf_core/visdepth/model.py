@@ -12,16 +12,16 @@ from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.encoder import ContextEncoder, ViewEncoder
 from synlf_core.visdepth.evidence import gather_evidence
-from synlf_core.visdepth.layers import FromPlanes, add_doubled, squash
+from synlf_core.visdepth.judge import Judge
+from synlf_core.visdepth.layers import FromPlanes, Surround, add_doubled
 from synlf_core.visdepth.prior import Prior
 from synlf_core.visdepth.rivals import PLAUSIBLE, Schedule, rival_of
-from synlf_core.visdepth.search import Regulariser, correlate, two_peaks
+from synlf_core.visdepth.search import Regulariser, Search, correlate
 from synlf_core.visdepth.star import Star, star_of
+from synlf_core.visdepth.tolerance import TOLERANCE_PX, WorkingRange, probability_within, tolerance_px
 from synlf_core.visdepth.update import Estimate, Refiner
 
 SIZE_MULTIPLE = 16
-TOLERANCE_PX = 0.15
-"""Confidence is the probability of an error below this, in the network's units (see star.REACH)."""
 
 
 class Prediction(NamedTuple):
@@ -39,6 +39,29 @@ class Trace(NamedTuple):
     initial: Tensor
     coarse: list[Estimate]
     fine: list[Estimate]
+    ladder: Tensor | None = None
+    """The judge's verdict on the last of them."""
+
+    def prediction(self, working: WorkingRange | None = None, scale: float = 1) -> Prediction:
+        disparity, certainty, _ = self.fine[-1]
+        if self.ladder is None:
+            return Prediction(disparity, certainty.sigmoid())
+        return Prediction(disparity, probability_within(self.ladder, tolerance_px(disparity, working, scale)))
+
+
+class Stage(NamedTuple):
+    """What stays the same over the iterations at one resolution."""
+
+    views: Tensor
+    reduction: int
+    context: Tensor
+    peaks: Tensor
+    """(batch, 2, row, column): the search's best disparity, and its second where that is PLAUSIBLE."""
+
+
+class State(NamedTuple):
+    hidden: Tensor
+    disparity: Tensor
 
 
 def search_levels(low: float, high: float) -> range:
@@ -51,6 +74,11 @@ def _mirror(images: Tensor) -> Tensor:
     return images.flip(-2, -1).mT.contiguous()
 
 
+def _logarithm(images: Tensor, exposure: Tensor) -> Tensor:
+    """In logarithms exposure drops out, and texture counts by its contrast."""
+    return torch.addcdiv(images.new_full((), 0.15), images, exposure).clamp_(min=0.03).log_()
+
+
 class VisDepth(nn.Module):
     def __init__(self, config: VisDepthConfig) -> None:
         super().__init__()
@@ -59,9 +87,11 @@ class VisDepth(nn.Module):
         self.context = ContextEncoder(config)
         self.regulariser = Regulariser(config)
         self.start_coarse = FromPlanes(3, config.coarse_channels)
-        self.coarse = Refiner(config, config.coarse_channels, surround_levels=2)
+        surround = Surround(config.coarse_channels, 4 if config.wide_context else 2, deep=config.wide_context)
+        self.coarse = Refiner(config, config.coarse_channels, surround)
         self.start_fine = nn.Conv2d(config.coarse_channels, config.fine_channels, 1)
-        self.fine = Refiner(config, config.fine_channels, surround_levels=1)
+        self.fine = Refiner(config, config.fine_channels, Surround(config.fine_channels, 1))
+        self.judge = Judge(config) if config.judge_channels else None
         for module in self.modules():
             if isinstance(module, nn.Conv2d | nn.Conv3d):
                 module.weight.data = module.weight.data.movedim(1, -1).contiguous().movedim(-1, 1)  # channels-last
@@ -74,6 +104,7 @@ class VisDepth(nn.Module):
         offsets: tuple[Offset, ...],
         disparity_range: tuple[float, float],
         iterations: int | None = None,
+        working: WorkingRange | None = None,
     ) -> Prediction:
         """Grey (batch, view, row, column) `views` of any size, at the `offsets` that `choose_views` gave.
 
@@ -82,64 +113,81 @@ class VisDepth(nn.Module):
         schedule = Schedule.of(self.config.coarse_iterations, iterations or self.config.fine_iterations)
         star = star_of(offsets, views.device)
         levels = search_levels(disparity_range[0] / star.scale, disparity_range[1] / star.scale)
-        disparity, confidence = self._one_pass(views, centre, star, levels, schedule)
+        disparity, confidence = self._one_pass(views, centre, star, levels, schedule, working)
         if self.config.mirrored_pass:
             mirrored_star = star_of(tuple((-v, -u) for u, v in offsets), views.device)
             # Views may be linear or gamma-encoded. With a second tone curve, one pass is near linear either way.
             toned = [_mirror(images).clamp_(min=0).pow_(self.config.mirrored_gamma) for images in (views, centre)]
-            second = self._one_pass(toned[0], toned[1], mirrored_star, levels, schedule)
+            second = self._one_pass(toned[0], toned[1], mirrored_star, levels, schedule, working)
             other, other_confidence = map(_mirror, second)
-            agreement = (2 - (disparity - other).abs() / (2 * TOLERANCE_PX)).clamp(0, 1)  # else the mean is in mid-air
+            allowed = (
+                2 * tolerance_px(disparity.minimum(other), working, star.scale) if self.judge else 2 * TOLERANCE_PX
+            )
+            agreement = (2 - (disparity - other).abs() / allowed).clamp(0, 1)  # else the mean is in mid-air
             disparity, confidence = (disparity + other) / 2, agreement * (confidence + other_confidence) / 2
         return Prediction(disparity * star.scale, confidence)
 
-    def _one_pass(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Prediction:
+    def _one_pass(
+        self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule, working: WorkingRange | None
+    ) -> Prediction:
         rows, columns = views.shape[-2:]
         if rows % SIZE_MULTIPLE or columns % SIZE_MULTIPLE:
             padding = (0, -columns % SIZE_MULTIPLE, 0, -rows % SIZE_MULTIPLE)
             views, centre = (F.pad(image, padding, mode="replicate") for image in (views, centre))
-        last = self.trace(views, centre, star, levels, schedule).fine[-1]
-        return Prediction(last.disparity[:, :rows, :columns], last.certainty[:, :rows, :columns].sigmoid())
+        disparity, confidence = self.trace(views, centre, star, levels, schedule).prediction(working, star.scale)
+        return Prediction(disparity[:, :rows, :columns], confidence[:, :rows, :columns])
 
     def trace(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Trace:
-        # In logarithms exposure drops out, and texture counts by its contrast.
         exposure = views[:, :1].mean((2, 3), keepdim=True).clamp(min=1e-6)
-        centre = centre if self.config.use_colour else views[:, :1]
-        full, colour = (
-            torch.addcdiv(views.new_full((), 0.15), image, exposure).clamp_(min=0.03).log_()
-            for image in (views, centre)
-        )
-        red, green, blue = colour.expand(-1, 3, -1, -1).unbind(1)
+        full = _logarithm(views, exposure)
         half = halve(full)
-        fine_context, coarse_context = self.context(full[:, :1], torch.stack([red - green, blue - green], 1))
-        if self.prior is not None:
-            coarse_context = coarse_context + self.prior(colour)
-        features = self.encoder(half[:, : 1 + star.searched_count])
-        with torch.autocast(views.device.type, enabled=False):
+        colour = _logarithm(centre, exposure) if self.config.use_colour else full[:, :1]
+        fine_context, coarse_context = self._contexts(full[:, :1], colour)
+        search = self._search(half, star, levels, coarse_context)
+
+        coarse_context = coarse_context + self.start_coarse(search.doubts())
+        plausible = search.second.disparity.masked_fill(search.second.probability < PLAUSIBLE, math.nan)
+        peaks = torch.stack([search.best.disparity, plausible], 1).detach()
+        stage = Stage(half, 2, coarse_context, F.interpolate(peaks, scale_factor=2))
+        start = State(F.hardtanh(coarse_context), enlarge_disparity(search.best.disparity.detach()))
+        rough, coarse = self._refine(self.coarse, stage, star, start, schedule.coarse)
+
+        stage = Stage(full, 1, fine_context, F.interpolate(peaks, scale_factor=4))
+        hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(rough.hidden)), inplace=True)
+        state, fine = State(hidden, enlarge_disparity(rough.disparity)), []
+        for radii in schedule.rounds(self.config.fine_iterations):  # a longer memory than in training would drift
+            state, estimates = self._refine(self.fine, stage, star, state._replace(hidden=hidden), radii)
+            fine = (fine if self.training else []) + estimates
+
+        disparity, certainty, _ = fine[-1]
+        ladder = None
+        if self.judge is not None:
+            ladder = self.judge(full, star, search, disparity, certainty, rough.hidden, state.hidden)
+        return Trace(levels, search.logits, search.best.disparity, coarse, fine, ladder)
+
+    def _contexts(self, grey: Tensor, colour: Tensor) -> tuple[Tensor, Tensor]:
+        red, green, blue = colour.expand(-1, 3, -1, -1).unbind(1)
+        fine, coarse = self.context(grey, torch.stack([red - green, blue - green], 1))
+        return fine, coarse if self.prior is None else coarse + self.prior(colour)
+
+    def _search(self, half: Tensor, star: Star, levels: range, context: Tensor) -> Search:
+        searched = star.middle_count + star.outer_count + star.inner_count * self.config.inner_views
+        features = self.encoder(half[:, : 1 + searched])
+        with torch.autocast(half.device.type, enabled=False):
             volume = correlate(features, star, levels)
-        logits = self.regulariser(volume, coarse_context)
-        del features, volume
-        best, second = two_peaks(logits, levels)
+        total = volume.sum(1)
+        return Search.of(levels, self.regulariser(volume, total, context), total.detach().float() / searched)
 
-        doubts = [best.probability, second.probability.sqrt(), squash(second.disparity - best.disparity, 2.0)]
-        coarse_context = coarse_context + self.start_coarse(2 * torch.stack(doubts, 1).detach())
-        hidden = F.hardtanh(coarse_context)
-        disparity = enlarge_disparity(best.disparity.detach())
-        plausible = second.disparity.masked_fill(second.probability < PLAUSIBLE, math.nan)
-        peaks = F.interpolate(torch.stack([best.disparity, plausible], 1).detach(), scale_factor=2)
-
-        def refine(refiner: Refiner, context: Tensor, images: Tensor, radii: tuple[int, ...]) -> list[Estimate]:
-            nonlocal hidden, disparity
-            estimates, reduction = [], full.shape[-1] // images.shape[-1]
-            for radius in radii:
-                rival = rival_of(disparity, radius, *peaks.unbind(1))
-                with torch.autocast(views.device.type, enabled=False):  # coordinates and disparities stay in float32
-                    evidence = gather_evidence(images, disparity, rival, star, reduction, self.config, hidden.dtype)
-                hidden, disparity, estimate = refiner(hidden, context, evidence, disparity, rival)
-                estimates.append(estimate)
-            return estimates
-
-        coarse = refine(self.coarse, coarse_context, half, schedule.coarse)
-        hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(hidden)), inplace=True)
-        disparity, peaks = enlarge_disparity(disparity), F.interpolate(peaks, scale_factor=2)
-        return Trace(levels, logits, best.disparity, coarse, refine(self.fine, fine_context, full, schedule.fine))
+    def _refine(
+        self, refiner: Refiner, stage: Stage, star: Star, start: State, radii: tuple[int, ...]
+    ) -> tuple[State, list[Estimate]]:
+        (hidden, disparity), estimates = start, []
+        for radius in radii:
+            rival = rival_of(disparity, radius, *stage.peaks.unbind(1))
+            with torch.autocast(hidden.device.type, enabled=False):  # coordinates and disparities stay in float32
+                evidence = gather_evidence(
+                    stage.views, disparity, rival, star, stage.reduction, self.config, hidden.dtype
+                )
+            hidden, disparity, estimate = refiner(hidden, stage.context, evidence, disparity, rival)
+            estimates.append(estimate)
+        return State(hidden, disparity), estimates

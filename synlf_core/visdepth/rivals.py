@@ -27,6 +27,10 @@ class Schedule(NamedTuple):
 
         return cls((0, *narrowing(coarse_iterations - 1)), narrowing(fine_iterations))
 
+    def rounds(self, length: int) -> list[tuple[int, ...]]:
+        """The fine iterations in groups of `length`. The first takes what is left over."""
+        return [self.fine[max(end - length, 0) : end] for end in reversed(range(len(self.fine), 0, -length))]
+
 
 def nearer_side(candidates: Tensor) -> Tensor:
     """Which `candidates`, as `take_sides` has them, are on the nearer side of an edge."""

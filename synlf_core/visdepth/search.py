@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from synlf_core.geometry.resampling import from_phases
 from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.layers import ToPlanes, add_doubled, weighted_sum
+from synlf_core.visdepth.layers import ToPlanes, add_doubled, squash, weighted_sum
 from synlf_core.visdepth.star import ARMS, Star, arm_of, radius
 
 
@@ -84,8 +84,8 @@ class Regulariser(nn.Module):
         self.up = nn.ModuleList(nn.Conv3d(width, width, (1, 3, 3), padding=(0, 1, 1)) for _ in range(2))
         self.score = ToPlanes(width, [4.0] * 4)
 
-    def forward(self, volume: Tensor, context: Tensor) -> Tensor:
-        """(batch, level, row, column) logits."""
+    def forward(self, volume: Tensor, total: Tensor, context: Tensor) -> Tensor:
+        """(batch, level, row, column) logits. `total` is the volume's sum over the arms."""
         fine = self.stem(volume.contiguous(memory_format=torch.channels_last_3d)).relu_()
         fine = fine * self.gate(context).sigmoid()[:, :, None]
         middle = self.down[0](fine).relu_()
@@ -94,7 +94,7 @@ class Regulariser(nn.Module):
         low = self.bottom(self.down[1](middle).relu_())
         middle = self.up[0](add_doubled(middle, low).relu_()[..., :rows, :columns])
         fine = self.up[1](add_doubled(fine, middle).relu_()).relu_()
-        return from_phases(self.score(fine).transpose(1, 2)).add_(volume.sum(1), alpha=0.2)
+        return from_phases(self.score(fine).transpose(1, 2)).add_(total, alpha=0.2)
 
 
 class Peak(NamedTuple):
@@ -114,3 +114,36 @@ def two_peaks(logits: Tensor, levels: range) -> tuple[Peak, Peak]:
         peaks.append(Peak((mass * window).sum(1) / probability + (levels.start - 1), probability))
         remaining = remaining.scatter(1, window, 0.0)
     return peaks[0], peaks[1]
+
+
+class Search(NamedTuple):
+    """What the search found, as (batch, [level,] row, column) at quarter resolution."""
+
+    levels: range
+    logits: Tensor
+    best: Peak
+    second: Peak
+    best_match: Tensor
+    """The views' mean correlation at the best level."""
+    other_match: Tensor
+    """The highest away from it. Unlike the second peak, it owes nothing to what the regulariser thinks likely."""
+
+    @classmethod
+    def of(cls, levels: range, logits: Tensor, matches: Tensor) -> "Search":
+        """Uses up `matches`."""
+        best, second = two_peaks(logits, levels)
+        nearest = (best.disparity.detach()[:, None] + (0.5 - levels.start)).long().clamp_(0, len(levels) - 1)
+        best_match = matches.gather(1, nearest)[:, 0]
+        window = (nearest + torch.arange(-1, 2, device=logits.device)[:, None, None]).clamp_(0, len(levels) - 1)
+        return cls(levels, logits, best, second, best_match, matches.scatter_(1, window, 0.0).amax(1))
+
+    def doubts(self) -> Tensor:
+        """(batch, 3, row, column) cues."""
+        gap = squash(self.second.disparity - self.best.disparity, 2.0)
+        return 2 * torch.stack([self.best.probability, self.second.probability.sqrt(), gap], 1).detach()
+
+    def support(self, disparity: Tensor) -> Tensor:
+        """The probability of the two levels around each pixel of a full-resolution `disparity`."""
+        below = (F.pixel_unshuffle(disparity[:, None], 4) - self.levels.start).long().clamp_(0, len(self.levels) - 2)
+        probability = self.logits.softmax(1)
+        return F.pixel_shuffle(probability.gather(1, below) + probability.gather(1, below + 1), 4)[:, 0]

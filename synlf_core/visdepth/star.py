@@ -25,7 +25,7 @@ def arm_of(offset: Offset) -> int:
 
 
 def choose_views(available: Collection[Offset], config: VisDepthConfig) -> tuple[Offset, ...]:
-    """The centre, then each arm's middle view, then each arm's outer view, then the rest.
+    """The centre, then each arm's middle view, then each arm's outer view, then any `inner_views`, then the rest.
 
     Diagonal arms may be missing, and an arm with one view has no middle one.
     """
@@ -45,6 +45,8 @@ def choose_views(available: Collection[Offset], config: VisDepthConfig) -> tuple
         if spread:
             middle.append(spread.pop((len(spread) - 1) // 2))
         rest += spread
+    if config.inner_views:
+        rest = list(dict.fromkeys([arm[0] for arm in arms[::2] if arm[0] not in middle] + rest))
     return (CENTRE, *middle, *outer, *rest)
 
 
@@ -58,8 +60,11 @@ class Star:
     offsets: Tensor
     """(view, 2), scaled to REACH."""
     middle_count: int
-    searched_count: int
-    """The middle and the outer views."""
+    outer_count: int
+    inner_count: int
+    """Of the views beside the centre, those that are not middle views."""
+    innermost: Tensor
+    """Which views are the nearest to the centre's right, bottom, left and top."""
     means: Tensor
     """(12, view): the mean along each arm, then over the right, lower, left and upper views."""
     middle_arms: Tensor
@@ -68,12 +73,18 @@ class Star:
     """(6, view): 1, u, v, u², uv and v²."""
 
 
+def sum_views(matrix: Tensor, values: Tensor) -> Tensor:
+    """One of a star's matrices, applied to (batch, view, ...)."""
+    return torch.bmm(matrix.expand(len(values), -1, -1), values.flatten(2)).unflatten(2, values.shape[2:])
+
+
 @cache  # never evicted: a recorded CUDA graph points at these tensors
 def star_of(chosen: tuple[Offset, ...], device: torch.device) -> Star:
     views = chosen[1:]
     scale = REACH / max(map(radius, views))
     arms = [arm_of(view) for view in views]
     middle_count = sum(arms.count(arm) > 1 for arm in set(arms))
+    innermost = [views.index(min((each for each in views if arm_of(each) == arm), key=radius)) for arm in (0, 2, 4, 6)]
     with torch.inference_mode(False):  # the cache outlives the caller's mode
         offsets = torch.tensor(views) * scale
         on_arm = torch.eye(len(ARMS))[:, arms]
@@ -84,7 +95,9 @@ def star_of(chosen: tuple[Offset, ...], device: torch.device) -> Star:
             scale,
             offsets.to(device),
             middle_count,
-            searched_count=middle_count + len(set(arms)),
+            outer_count=len(set(arms)),
+            inner_count=sum(index >= middle_count for index in innermost),
+            innermost=torch.tensor(innermost, device=device),
             means=(members / members.sum(1, keepdim=True).clamp(min=1)).to(device),
             middle_arms=torch.cat([on_arm[::2], on_arm[1::2]])[:, :middle_count].to(device),
             moments=torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v]).to(device),

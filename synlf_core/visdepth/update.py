@@ -8,9 +8,11 @@ from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import from_phases, shifted_phases, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.evidence import BLOCK_STEPS, PIXEL_STEPS, Evidence, cue_count
+from synlf_core.visdepth.cues import PER_PIXEL, plane_count, refiner_layout, unpack
+from synlf_core.visdepth.evidence import Evidence
+from synlf_core.visdepth.gauss_newton import BLOCK_STEPS, PIXEL_STEPS
 from synlf_core.visdepth.layers import FromPlanes, Surround, ToPlanes, add_doubled, conv3, residual_blocks, weighted_sum
-from synlf_core.visdepth.matte import MATTE_CUES, MatteHead
+from synlf_core.visdepth.matte import MatteHead
 from synlf_core.visdepth.rivals import nearer_side, take_sides
 
 NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (2, 2), (-2, 2), (-2, -2), (2, -2))
@@ -54,11 +56,12 @@ class ConvGRU(nn.Module):
 class Refiner(nn.Module):
     """Works at half the disparity's resolution, on 2x2 blocks."""
 
-    def __init__(self, config: VisDepthConfig, channels: int, surround_levels: int) -> None:
+    def __init__(self, config: VisDepthConfig, channels: int, surround: Surround) -> None:
         super().__init__()
-        self.read = FromPlanes(cue_count(config), channels)
+        self.layout = refiner_layout(config)
+        self.read = FromPlanes(plane_count(self.layout), channels)
         self.mix = conv3(channels, channels)
-        self.surround = Surround(channels, surround_levels)
+        self.surround = surround
         self.blocks = residual_blocks(channels, config.residual_blocks)
         self.gru = ConvGRU(channels)
         self.head = conv3(channels, channels)
@@ -97,7 +100,7 @@ class Refiner(nn.Module):
             chosen = from_phases(weighted_sum(odds, candidates) / odds.sum(1))
             return hidden, chosen.detach(), Estimate(chosen, certainty)
 
-        vote = self.matte(evidence.cues[:, -4 * MATTE_CUES :].unflatten(1, (-1, 4)), features)[:, None]
+        vote = self.matte(unpack(self.layout, evidence.cues)["matte"].unflatten(1, (-1, PER_PIXEL)), features)[:, None]
         choice = torch.cat([choice[:, :-2], choice[:, -2:-1] + vote, choice[:, -1:]], 1)
         stacked = torch.stack(candidates, 1)
         if self.near_bias and not self.training:  # training would learn to undo it

@@ -1,0 +1,197 @@
+"""Random robot cells: things on a table, and things that hang between it and the camera.
+
+The table's middle is at Z = 1. Sizes are drawn in pixels, and heights above the table in disparity.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.spatial.transform import Rotation
+
+from synlf_core.pglf.random_fields import log_uniform
+from synlf_core.tracing.materials import PERIOD, Kind, Materials
+from synlf_core.tracing.texturing import SIDE
+from synlf_core.tracing.world import BALL, BOX, CYLINDER, NONE, SHEET, SOLID, TUBE, Camera, Lighting, World
+
+FACING = np.diag([1.0, -1.0, -1.0])
+"""Axes whose z points at the camera."""
+
+
+class CellMix(BaseModel):
+    """The share of cells that get each thing, and the shares of the materials."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    defocus: float = 0.7
+    square_on: float = 0.25
+    """The camera looks straight down and edges follow its rows, so that patterns repeat exactly in the views."""
+    cables: float = 0.25
+    guard: float = 0.22
+    plate: float = 0.3
+    intruder: float = 0.3
+    """Something far nearer than the rest, such as a finger."""
+    tables: dict[Kind, float] = {"matte": 0.56, "blank": 0.17, "plastic": 0.07, "metal": 0.13, "regular": 0.07}
+    things: dict[Kind, float] = {
+        "matte": 0.24,
+        "blank": 0.12,
+        "plastic": 0.1,
+        "metal": 0.2,
+        "glass": 0.3,
+        "regular": 0.04,
+    }
+    hanging: dict[Kind, float] = {"matte": 0.42, "blank": 0.2, "metal": 0.05, "glass": 0.05, "regular": 0.28}
+    wires: dict[Kind, float] = {"matte": 0.3, "blank": 0.4, "plastic": 0.2, "metal": 0.1}
+    shiny: bool = True
+    """Without it, plastic, metal and glass are matte."""
+
+
+class Cell(NamedTuple):
+    world: World
+    camera: Camera
+
+
+class _Builder:
+    def __init__(
+        self, rng: np.random.Generator, size_px: int, reach: int, mix: CellMix, photos: Sequence[np.ndarray]
+    ) -> None:
+        self.rng, self.mix, self.materials = rng, mix, Materials(rng, photos)
+        self.solids: list[np.ndarray] = []
+        self.per_shift = 1 / reach
+        """The disparity that shifts the outermost view by a pixel."""
+        self.square_on = rng.random() < mix.square_on
+        focal_px = log_uniform(rng, 500, 3000)
+        alpha = focal_px * log_uniform(rng, 0.007, 0.1 if rng.random() < 0.4 else 0.035) * self.per_shift
+        table_shift_px = rng.normal(-1, 5) if rng.random() < 0.8 else rng.uniform(-0.12, 0.25) * size_px
+        aperture = rng.choice([1, rng.uniform(0.3, 1.3)]) * (rng.random() < mix.defocus)
+        self.camera = Camera(size_px, focal_px, alpha, table_shift_px * self.per_shift - alpha, float(aperture))
+        self.table_axes = self._turned(55)
+
+    def _turned(self, most_deg: float) -> np.ndarray:
+        if self.square_on:
+            return Rotation.from_euler("z", self.rng.choice([0, 0, 90, 45]), degrees=True).as_matrix() @ FACING
+        angles = self.rng.uniform(0, (360, most_deg, 360))
+        return Rotation.from_euler("zxz", angles, degrees=True).as_matrix() @ FACING
+
+    def _kind(self, shares: dict[Kind, float]) -> Kind:
+        kind = list(shares)[self.rng.choice(len(shares), p=list(shares.values()))]
+        return kind if self.mix.shiny or kind in ("blank", "regular") else "matte"
+
+    def _material(self, kind: Kind, depth: float = 1) -> np.ndarray:
+        return self.materials.random(kind, depth / self.camera.focal_px)
+
+    def _add(
+        self, shape: int, centre: np.ndarray, axes: np.ndarray, half_size: np.ndarray, material: np.ndarray
+    ) -> np.ndarray:
+        solid = np.zeros((), SOLID)
+        solid["shape"], solid["centre"], solid["axes"], solid["half_size"] = shape, centre, axes, half_size
+        solid["to_own"], solid["cutout"], solid["material"] = axes / half_size[:, None], NONE, material
+        solid["radius"] = half_size.max() if shape == BALL else np.linalg.norm(half_size)
+        if shape in (TUBE, SHEET):
+            solid["material"]["refraction"] = 1
+        self.solids.append(solid)
+        return solid
+
+    def _ray(self, spread: float) -> np.ndarray:
+        """To Z = 1, through a random pixel within `spread` times the image."""
+        return np.append(self.rng.uniform(-0.5, 0.5, 2) * spread * self.camera.size_px / self.camera.focal_px, 1)
+
+    def _raised(self, least_px: float, most_px: float) -> float:
+        """The Z at which the outermost view shifts a thing by between these, against the table."""
+        return 1 / (1 + log_uniform(self.rng, least_px, most_px) * self.per_shift / self.camera.alpha)
+
+    def add_table(self) -> Kind:
+        kind = self._kind(self.mix.tables)
+        table = self._add(SHEET, np.array([0, 0, 1.0]), self.table_axes, np.array([9, 9, 1.0]), self._material(kind))
+        shadowed = 1.1 * (self.camera.size_px + 40) / self.camera.focal_px
+        table["cutout_texels"] = 9 / shadowed * SIDE / 2  # the table has no cutout: these place its shadows
+        return kind
+
+    def add_things(self, table: Kind) -> None:
+        rng, up, focal_px = self.rng, self.table_axes[2], self.camera.focal_px
+        usual = "blank" if table == "blank" and rng.random() < 0.6 else self._kind(self.mix.things)
+        usual_px, heaped = log_uniform(rng, 12, 0.2 * self.camera.size_px + 12), rng.random() < 0.2
+        count = rng.uniform(0.05, 0.3) * (1 + heaped) * (self.camera.size_px / usual_px) ** 2
+        palette = [self._material(usual if rng.random() < 0.65 else self._kind(self.mix.things)) for _ in range(4)]
+        placed: list[tuple[np.ndarray, float]] = []
+        for _ in range(min(1 + int(count), 24)):
+            shape = rng.choice([BOX, CYLINDER, BALL, TUBE], p=[0.38, 0.32, 0.22, 0.08])
+            half_size = usual_px * np.exp(rng.normal(0, 0.3) + rng.normal(0, (0.25, 0.25, 0.45))) / focal_px
+            if shape != BOX and rng.random() < 0.8:
+                half_size[1 : 3 if shape == BALL else 2] = half_size[0]
+            turn = Rotation.from_euler("xz", (90 * (rng.random() < 0.35), rng.uniform(0, 360)), degrees=True)
+            turn = Rotation.from_quat(rng.normal(size=4)) if heaped else turn
+            axes, ray = turn.as_matrix().T @ self.table_axes, self._ray(1.15)
+            height = np.abs(axes @ up) @ half_size * (rng.uniform(0.5, 2.5) if heaped else 1)
+            centre, footprint = ray * (up[2] + height) / (ray @ up), 0.9 * half_size.mean()
+            if heaped or all(np.linalg.norm(centre - other) > footprint + its for other, its in placed):
+                placed.append((centre, footprint))
+                self._add(shape, centre, axes, half_size, palette[rng.integers(len(palette))])
+
+    def add_cable(self) -> None:
+        rng, depth = self.rng, self._raised(1.5, 30)
+        material, radius = self._material(self._kind(self.mix.wires), depth), log_uniform(rng, 0.5, 5)
+        span, steps = depth * self.camera.size_px / self.camera.focal_px, np.linspace(-1, 1, 9)[:, None]
+        heading, bend = self._turned(35)[0], rng.normal(0, 0.3, 3) * (rng.random() < 0.7)
+        for start, end in pairwise(self._ray(0.8) * depth + span * (0.8 * steps * heading + steps**2 * bend)):
+            axes = np.roll(np.linalg.svd((end - start)[None])[2], -1, 0)
+            half_size = np.array([*[radius * depth / self.camera.focal_px] * 2, 0.52 * np.linalg.norm(end - start)])
+            self._add(CYLINDER, (start + end) / 2, axes, half_size, material)
+
+    def add_guard(self) -> None:
+        rng, depth = self.rng, self._raised(2, 40)
+        half_px = rng.uniform(0.2, 0.9, 3) * self.camera.size_px
+        material = self._material(self._kind(self.mix.wires), depth)
+        guard = self._add(
+            SHEET, self._ray(0.7) * depth, self._turned(30), half_px * depth / self.camera.focal_px, material
+        )
+        guard["cutout"], guard["cutout_texels"] = (
+            self.materials.lattice(),
+            half_px[:2] * PERIOD / log_uniform(rng, 4, 36),
+        )
+
+    def add_hanging(self, least_px: float, most_px: float) -> None:
+        """A plate, a finger, a rod or a flat outline."""
+        rng, depth, size_px = self.rng, self._raised(least_px, most_px), self.camera.size_px
+        kind, shape = self._kind(self.mix.hanging), rng.choice([SHEET, BOX, CYLINDER, BALL], p=[0.55, 0.25, 0.15, 0.05])
+        half_px = np.array([log_uniform(rng, 4, 0.4 * size_px), rng.uniform(0.15, 0.8) * size_px, rng.uniform(3, 15)])
+        axes, outlined = self._turned(25), shape == SHEET and rng.random() < 0.25
+        if kind == "regular" or outlined:
+            half_px[0] = rng.uniform(0.15, 0.7) * size_px
+        if shape == CYLINDER:
+            axes, half_px = axes[[2, 0, 1]], half_px[[0, 0, 1]] * (0.5, 0.5, 1)
+        half_size = half_px * depth / self.camera.focal_px
+        thing = self._add(shape, self._ray(0.8) * depth, axes, half_size, self._material(kind, depth))
+        if outlined:
+            thing["cutout"], thing["cutout_texels"] = self.materials.outline(), SIDE / 2
+
+    def finished(self) -> Cell:
+        rng = self.rng
+        towards_lamp = np.append(rng.normal(0, 0.6, 2), 1) @ self.table_axes
+        lighting = Lighting(
+            tuple(towards_lamp / np.linalg.norm(towards_lamp)),
+            lamp=log_uniform(rng, 0.1, 3),
+            lamp_radius=log_uniform(rng, 0.02, 0.4),
+            ambient=1.0,
+            surroundings=self.materials.surroundings(),
+        )
+        return Cell(World(np.stack(self.solids), np.stack(self.materials.textures), lighting), self.camera)
+
+
+def random_cell(rng: np.random.Generator, size_px: int, reach: int, mix: CellMix, photos: Sequence[np.ndarray]) -> Cell:
+    """For a camera whose outermost view is `reach` steps from the centre."""
+    builder = _Builder(rng, size_px, reach, mix, photos)
+    table = builder.add_table()
+    if rng.random() < 0.88:
+        builder.add_things(table)
+    for _ in range(rng.integers(1, 5) * (rng.random() < mix.cables)):
+        builder.add_cable()
+    if rng.random() < mix.guard:
+        builder.add_guard()
+    if rng.random() < mix.plate:
+        builder.add_hanging(1.5, 30)
+    if rng.random() < mix.intruder:
+        builder.add_hanging(16, 0.7 * size_px + 16)
+    return builder.finished()

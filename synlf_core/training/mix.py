@@ -1,0 +1,53 @@
+"""How often training sees each kind of camera, scene and accident."""
+
+from pydantic import BaseModel, ConfigDict
+
+from synlf_core.pglf.synthesis import SynthesisConfig
+from synlf_core.tracing.cells import CellMix
+from synlf_core.training.config import TrainingConfig
+
+
+class Mix(BaseModel):
+    """Shares from 0 to 1."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    nine_by_nine: float = 0.4
+    apertures: dict[str, float] = {"paper": 0.04, "cross": 0.03, "round": 0.33, "square": 0.6}
+
+    traced: float = TrainingConfig().traced_share
+    """Of the batches. The others are PG-LF's."""
+    wide: float = 0.4
+    """Batches of a quarter as many crops, twice as wide, with room for long shifts and for whole objects."""
+    deep: float = 0.8
+    """Of PG-LF's wide batches: those that span a deep working range."""
+    deep_defocus: float = 0.8
+    """Of their crops. A real lens cannot keep so deep a range sharp."""
+    layered: float = 0.4
+    """Of PG-LF's batches: those whose holes show the next surface. The others' are filled at random."""
+    cells: CellMix = CellMix()
+    synthesis: SynthesisConfig = SynthesisConfig()
+
+    capped: float = 0.02
+    """Of the crops: a capped lens or an even wall, where confidence must learn to say so."""
+    aberrated: float = 0.25
+    mono: float = 0.45
+    second_tone: float = 0.4
+    """For a network with a mirrored pass."""
+
+    too_near: float = 0.12
+    """Of the batches: the search stops short of the nearest things, and confidence must likewise say so."""
+    too_far: float = 0.025
+    empty_margin: float = 0.4
+    """The search goes on far nearer than anything is, as it does in front of a working range."""
+
+    @classmethod
+    def of(cls, config: TrainingConfig) -> "Mix":
+        off = ["defocus"] * (not config.defocus) + ["gloss", "recessed_patches"] * (not config.non_lambertian)
+        usual = cls()
+        return cls(
+            traced=config.traced_share * (1 - config.rgbd_share if config.rgbd else 1),
+            deep_defocus=usual.deep_defocus * config.defocus,
+            cells=CellMix(defocus=usual.cells.defocus * config.defocus, shiny=config.non_lambertian),
+            synthesis=SynthesisConfig(**dict.fromkeys(off, 0.0)),
+        )

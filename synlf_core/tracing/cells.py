@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from synlf_core.pglf.random_fields import log_uniform
 from synlf_core.tracing.materials import PERIOD, Kind, Materials
 from synlf_core.tracing.texturing import SIDE
-from synlf_core.tracing.world import BALL, BOX, CYLINDER, NONE, SHEET, SOLID, TUBE, Camera, Lighting, World
+from synlf_core.tracing.world import BALL, BOX, CYLINDER, SHEET, TUBE, Camera, Lighting, World, new_solid
 
 FACING = np.diag([1.0, -1.0, -1.0])
 """Axes whose z points at the camera."""
@@ -85,14 +85,8 @@ class _Builder:
     def _add(
         self, shape: int, centre: np.ndarray, axes: np.ndarray, half_size: np.ndarray, material: np.ndarray
     ) -> np.ndarray:
-        solid = np.zeros((), SOLID)
-        solid["shape"], solid["centre"], solid["axes"], solid["half_size"] = shape, centre, axes, half_size
-        solid["to_own"], solid["cutout"], solid["material"] = axes / half_size[:, None], NONE, material
-        solid["radius"] = half_size.max() if shape == BALL else np.linalg.norm(half_size)
-        if shape in (TUBE, SHEET):
-            solid["material"]["refraction"] = 1
-        self.solids.append(solid)
-        return solid
+        self.solids.append(new_solid(shape, centre, axes, half_size, material))
+        return self.solids[-1]
 
     def _ray(self, spread: float) -> np.ndarray:
         """To Z = 1, through a random pixel within `spread` times the image."""
@@ -106,7 +100,7 @@ class _Builder:
         kind = self._kind(self.mix.tables)
         table = self._add(SHEET, np.array([0, 0, 1.0]), self.table_axes, np.array([9, 9, 1.0]), self._material(kind))
         shadowed = 1.1 * (self.camera.size_px + 40) / self.camera.focal_px
-        table["cutout_texels"] = 9 / shadowed * SIDE / 2  # the table has no cutout: these place its shadows
+        table["mask_texels"] = 9 / shadowed * SIDE / 2
         return kind
 
     def add_things(self, table: Kind) -> None:
@@ -147,7 +141,7 @@ class _Builder:
         guard = self._add(
             SHEET, self._ray(0.7) * depth, self._turned(30), half_px * depth / self.camera.focal_px, material
         )
-        guard["cutout"], guard["cutout_texels"] = (
+        guard["cutout"], guard["mask_texels"] = (
             self.materials.lattice(),
             half_px[:2] * PERIOD / log_uniform(rng, 4, 36),
         )
@@ -165,7 +159,7 @@ class _Builder:
         half_size = half_px * depth / self.camera.focal_px
         thing = self._add(shape, self._ray(0.8) * depth, axes, half_size, self._material(kind, depth))
         if outlined:
-            thing["cutout"], thing["cutout_texels"] = self.materials.outline(), SIDE / 2
+            thing["cutout"], thing["mask_texels"] = self.materials.outline(), SIDE / 2
 
     def finished(self) -> Cell:
         rng = self.rng

@@ -54,7 +54,7 @@ def _meet_sheet(solid: np.void, textures: np.ndarray, start: Vector, step: Vecto
         return MISS
     if solid["cutout"] == NONE:
         return distance
-    x, y = x * solid["cutout_texels"][0] + SIDE / 2, y * solid["cutout_texels"][1] + SIDE / 2
+    x, y = x * solid["mask_texels"][0] + SIDE / 2, y * solid["mask_texels"][1] + SIDE / 2
     return distance if bilinear(textures, solid["cutout"], 0, x, y) > 0 else MISS
 
 

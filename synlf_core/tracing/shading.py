@@ -42,10 +42,10 @@ def _irradiance(
 ) -> float:
     direct, own = lighting.lamp * max(dot(normal, lighting.towards_lamp), 0.0), own_point(table, point)
     if on_table:
-        x, y = own[0] * table["cutout_texels"][0] + SIDE / 2, own[1] * table["cutout_texels"][1] + SIDE / 2
+        x, y = own[0] * table["mask_texels"][0] + SIDE / 2, own[1] * table["mask_texels"][1] + SIDE / 2
         sunlit, sky = bilinear(textures, SUNLIT, 0, x, y), bilinear(textures, OPEN_SKY, 0, x, y)
         return direct * sunlit + lighting.ambient * sky
-    contact = 1 / (1 + abs(own[2]) * table["cutout_texels"][0] / 6)
+    contact = 1 / (1 + abs(own[2]) * table["mask_texels"][0] / 6)
     return direct + lighting.ambient * (0.75 + 0.25 * dot(normal, vector(table["axes"][2]))) * (1 - 0.35 * contact)
 
 

@@ -15,7 +15,7 @@ SKY_RAYS = 12
 def _light_passed(solids: np.ndarray, textures: np.ndarray, direction: Vector, side: int) -> np.ndarray:
     table, others = solids[0], np.arange(1, len(solids))
     passed = np.ones((side, side), np.float32)
-    step = table["half_size"][0] / table["cutout_texels"][0] * SIDE / side
+    step = table["half_size"][0] / table["mask_texels"][0] * SIDE / side
     for row, column in np.ndindex(side, side):
         point = along(vector(table["centre"]), vector(table["axes"][0]), (column + 0.5 - side / 2) * step)
         point = along(point, vector(table["axes"][1]), (row + 0.5 - side / 2) * step)

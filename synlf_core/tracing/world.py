@@ -30,10 +30,22 @@ SOLID = np.dtype(
         ("to_own", "f8", (3, 3)),  # each axis over its half size
         ("radius", "f8"),  # of a ball that holds it
         ("cutout", "i8"),  # a texture that is positive where a sheet has substance
-        ("cutout_texels", "f8", 2),  # from the sheet's middle to its edges
+        ("mask_texels", "f8", 2),  # from a sheet's middle to its edges, in its cutout or the table's shadows
         ("material", MATERIAL),
     ]
 )
+
+
+def new_solid(
+    shape: int, centre: np.ndarray, axes: np.ndarray, half_size: np.ndarray, material: np.ndarray
+) -> np.ndarray:
+    solid = np.zeros((), SOLID)
+    solid["shape"], solid["centre"], solid["axes"], solid["half_size"] = shape, centre, axes, half_size
+    solid["to_own"], solid["cutout"], solid["material"] = axes / half_size[:, None], NONE, material
+    solid["radius"] = half_size.max() if shape == BALL else np.linalg.norm(half_size)
+    if shape in (TUBE, SHEET):
+        solid["material"]["refraction"] = 1
+    return solid
 
 
 class Camera(NamedTuple):

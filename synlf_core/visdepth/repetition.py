@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import box3, halve
 
@@ -11,9 +10,12 @@ NOISE = 0.02
 
 
 def _mismatch(image: Tensor, longest_px: int) -> Tensor:
-    """(batch, row / 8, column / 8, shift): the mean difference from the image 1 to `longest_px` further right."""
-    rows = F.pad(image[:, 1::STRIDE], (0, longest_px), mode="replicate")
-    windows = rows.unfold(-1, longest_px + 1, STRIDE)
+    """(batch, shift, row / 8, column / 8): the mean difference from the image 1 to `longest_px` further right."""
+    rows, width = image[:, 1::STRIDE], image.shape[-1]
+    # Each row starts one pixel later, or a pattern could have the same phase at every sample.
+    starts = torch.arange(rows.shape[1], device=image.device)[:, None] % STRIDE
+    columns = (torch.arange(width + longest_px, device=image.device) + starts).clamp_(max=width - 1)
+    windows = rows.gather(2, columns.expand(len(rows), -1, -1)).unfold(-1, longest_px + 1, STRIDE)
     differences = (windows[..., 1:] - windows[..., :1]).abs_()
     return halve(differences.movedim(-1, 1))
 

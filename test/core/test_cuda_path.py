@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from synlf_core import DepthPipeline, stages
 from synlf_core.settings import DepthSettings
+from synlf_core.visdepth.tolerance import WorkingRange
 
 pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])
 
@@ -22,7 +23,7 @@ def frame_work(model):
 
     def work(frame):
         views, centre, level = stages.decode(frame, pipeline.decoder, pipeline.offsets, None, row_light)
-        prediction = stages.network(views, centre, pipeline.model, pipeline.offsets, search, 0)
+        prediction = stages.network(views, centre, pipeline.model, pipeline.offsets, search, 0, WorkingRange(-6, 4))
         return stages.finish(*prediction, centre, level, 0.0, 4, pipeline.calibration.depth, settings)
 
     work(torch.tensor(small_camera.raw()))

@@ -56,11 +56,10 @@ def test_a_run_keeps_its_network_when_its_preset_changes(tmp_path, monkeypatch):
         Trainer(TrainingConfig(**TINY), tmp_path / "early", CPU)
 
 
-@pytest.mark.parametrize(("later_mae", "replaced"), [(2.0, True), (4.0, False)])
-def test_a_resumed_run_scores_its_best_model_anew(tmp_path, monkeypatch, later_mae, replaced):
-    maes = iter([1.0, 3.0, later_mae])
-    others = {"mse_x100": 0, "badpix_0.07": 0}
-    monkeypatch.setattr(trainer_module, "validate", lambda *_: {"mae": next(maes), **others})
+@pytest.mark.parametrize(("later_cost", "replaced"), [(2.0, True), (4.0, False)])
+def test_a_resumed_run_scores_its_best_model_anew(tmp_path, monkeypatch, later_cost, replaced):
+    costs = iter([1.0, 3.0, later_cost])
+    monkeypatch.setattr(trainer_module, "validate", lambda *_: {"cost": next(costs)})
     before = Trainer(TrainingConfig(**TINY), tmp_path, CPU).run().read_bytes()
     after = Trainer(TrainingConfig(**TINY | {"steps": 6}), tmp_path, CPU).run()
     assert torch.equal(*(each["fine.head.weight"] for each in (load(before), load_file(after)))) != replaced
@@ -91,7 +90,8 @@ def test_the_switches_reach_the_network_and_the_synthesis():
     network = initial_model(config).config
     assert (network.prior, network.use_visibility, network.coarse_iterations) == (None, False, 24)
     assert config.chosen_recipe == "paper"
-    assert set(dict(BatchSource(config, network, [], (0,), CPU).synthesis).values()) == {0}
+    mix = BatchSource(config, network, [], (0,), CPU).mix
+    assert {*dict(mix.synthesis).values(), mix.deep_defocus, mix.cells.defocus, mix.cells.shiny} == {0}
 
 
 def test_turned_views_still_fit_their_disparity():
@@ -113,6 +113,6 @@ def test_rgbd_frames_are_trained_on_but_their_holes_are_no_labels(tmp_path):
     np.savez(tmp_path / "a.npz", depth=depth_m)
     write_image(tmp_path / "a.png", np.random.default_rng(0).integers(256, size=(40, 50, 3), dtype=np.uint8))
     config = TrainingConfig(**TINY, rgbd=tmp_path, rgbd_share=1, workers=1)
-    disparity = BatchSource(config, PRESETS["fast"], [], (0,), CPU).new_scenes().disparity[0]
+    disparity = BatchSource(config, PRESETS["fast"], [], (0,), CPU).scenes.new_scenes().disparity[0]
     assert disparity[::2].isnan().all()
     assert (disparity[1, :50].diff() < 0).all()

@@ -9,6 +9,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.geometry.resampling import from_phases, to_phases
 from synlf_core.lightfield import PAPER_VIEWS, square_offsets
 from synlf_core.visdepth.config import PRESETS
+from synlf_core.visdepth.cues import refiner_layout, unpack
 from synlf_core.visdepth.evidence import gather_evidence
 from synlf_core.visdepth.layers import add_doubled
 from synlf_core.visdepth.matte import matte_cues
@@ -17,14 +18,23 @@ from synlf_core.visdepth.search import correlate, two_peaks
 from synlf_core.visdepth.star import ARMS, choose_views, star_of
 
 CPU = torch.device("cpu")
-FAST = PRESETS["fast"]
+FAST = PRESETS["fast"].model_copy(update={"inner_views": False})
 STAR = star_of(choose_views(square_offsets(9), FAST), CPU)
 
 
 def test_each_preset_reads_its_own_views():
     chosen = {name: choose_views(square_offsets(9), config) for name, config in PRESETS.items()}
     assert set(chosen["paper"]) == set(PAPER_VIEWS)
-    assert (len(set(chosen["fast"])), len(set(chosen["accurate"]))) == (13, 29)
+    assert (len(set(chosen["fast"])), len(set(chosen["accurate"]))) == (17, 29)
+
+
+@pytest.mark.parametrize("side", [5, 7, 9, 15])
+@pytest.mark.parametrize("name", ["fast", "accurate"])
+def test_the_views_beside_the_centre_are_read_and_searched(name, side):
+    star = star_of(choose_views(square_offsets(side), PRESETS[name]), CPU)
+    assert [star.views[index] for index in star.innermost] == [(1, 0), (0, 1), (-1, 0), (0, -1)]
+    assert star.innermost.max() < star.middle_count + star.outer_count + star.inner_count
+    assert len(set(star.views)) == len(star.views)
 
 
 def test_three_by_three_views_are_refused():
@@ -106,7 +116,7 @@ def test_the_proposed_step_undoes_a_small_error(error):
 
 def test_visibility_keeps_hidden_views_out_of_the_matching_error():
     def beside_the_plate(config):
-        cues = evidence_at(0, config).cues[0, 36:40, 4:-4, 21:23]  # the mean error over visible views
+        cues = unpack(refiner_layout(config), evidence_at(0, config).cues)["visible_error"][0, :, 4:-4, 21:23]
         return float(((cues - 2.8) / 0.7).exp().mean())
 
     assert beside_the_plate(FAST) < 0.4 * beside_the_plate(FAST.model_copy(update={"use_visibility": False}))

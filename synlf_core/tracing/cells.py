@@ -16,6 +16,7 @@ from synlf_core.tracing.materials import PERIOD, Kind, Materials
 from synlf_core.tracing.texturing import SIDE
 from synlf_core.tracing.world import BALL, BOX, CYLINDER, SHEET, TUBE, Camera, Lighting, World, new_solid
 
+Shares = dict[Kind, float]
 FACING = np.diag([1.0, -1.0, -1.0])
 """Axes whose z points at the camera."""
 
@@ -28,22 +29,20 @@ class CellMix(BaseModel):
     defocus: float = 0.7
     square_on: float = 0.25
     """The camera looks straight down and edges follow its rows, so that patterns repeat exactly in the views."""
-    cables: float = 0.25
-    guard: float = 0.22
-    plate: float = 0.3
-    intruder: float = 0.3
+    bare: float = 0.25
+    """Nothing stands on the table."""
+    shadowless: float = 0.15
+    """For a bare table it is the other way round, so that often nothing gives a blank one's depth away."""
+    cables: float = 0.2
+    guard: float = 0.18
+    plate: float = 0.2
+    intruder: float = 0.22
     """Something far nearer than the rest, such as a finger."""
-    tables: dict[Kind, float] = {"matte": 0.56, "blank": 0.17, "plastic": 0.07, "metal": 0.13, "regular": 0.07}
-    things: dict[Kind, float] = {
-        "matte": 0.24,
-        "blank": 0.12,
-        "plastic": 0.1,
-        "metal": 0.2,
-        "glass": 0.3,
-        "regular": 0.04,
-    }
-    hanging: dict[Kind, float] = {"matte": 0.42, "blank": 0.2, "metal": 0.05, "glass": 0.05, "regular": 0.28}
-    wires: dict[Kind, float] = {"matte": 0.3, "blank": 0.4, "plastic": 0.2, "metal": 0.1}
+    tables: Shares = {"matte": 0.6, "blank": 0.15, "plastic": 0.06, "metal": 0.14, "regular": 0.05}
+    bare_tables: Shares = {"matte": 0.52, "blank": 0.33, "regular": 0.15}
+    things: Shares = {"matte": 0.2, "blank": 0.1, "plastic": 0.08, "metal": 0.22, "glass": 0.37, "regular": 0.03}
+    hanging: Shares = {"matte": 0.4, "blank": 0.17, "metal": 0.1, "glass": 0.1, "regular": 0.23}
+    wires: Shares = {"matte": 0.3, "blank": 0.4, "plastic": 0.2, "metal": 0.1}
     shiny: bool = True
     """Without it, plastic, metal and glass are matte."""
 
@@ -75,7 +74,7 @@ class _Builder:
         angles = self.rng.uniform(0, (360, most_deg, 360))
         return Rotation.from_euler("zxz", angles, degrees=True).as_matrix() @ FACING
 
-    def _kind(self, shares: dict[Kind, float]) -> Kind:
+    def _kind(self, shares: Shares) -> Kind:
         kind = list(shares)[self.rng.choice(len(shares), p=list(shares.values()))]
         return kind if self.mix.shiny or kind in ("blank", "regular") else "matte"
 
@@ -96,8 +95,8 @@ class _Builder:
         """The Z at which the outermost view shifts a thing by between these, against the table."""
         return 1 / (1 + log_uniform(self.rng, least_px, most_px) * self.per_shift / self.camera.alpha)
 
-    def add_table(self) -> Kind:
-        kind = self._kind(self.mix.tables)
+    def add_table(self, shares: Shares) -> Kind:
+        kind = self._kind(shares)
         table = self._add(SHEET, np.array([0, 0, 1.0]), self.table_axes, np.array([9, 9, 1.0]), self._material(kind))
         shadowed = 1.1 * (self.camera.size_px + 40) / self.camera.focal_px
         table["mask_texels"] = 9 / shadowed * SIDE / 2
@@ -161,7 +160,7 @@ class _Builder:
         if outlined:
             thing["cutout"], thing["mask_texels"] = self.materials.outline(), SIDE / 2
 
-    def finished(self) -> Cell:
+    def finished(self, shadows: bool) -> Cell:
         rng = self.rng
         towards_lamp = np.append(rng.normal(0, 0.6, 2), 1) @ self.table_axes
         lighting = Lighting(
@@ -170,6 +169,7 @@ class _Builder:
             lamp_radius=log_uniform(rng, 0.02, 0.4),
             ambient=1.0,
             surroundings=self.materials.surroundings(),
+            shadows=shadows,
         )
         return Cell(World(np.stack(self.solids), np.stack(self.materials.textures), lighting), self.camera)
 
@@ -177,15 +177,18 @@ class _Builder:
 def random_cell(rng: np.random.Generator, size_px: int, reach: int, mix: CellMix, photos: Sequence[np.ndarray]) -> Cell:
     """For a camera whose outermost view is `reach` steps from the centre."""
     builder = _Builder(rng, size_px, reach, mix, photos)
-    table = builder.add_table()
-    if rng.random() < 0.88:
+    bare = rng.random() < mix.bare
+    table = builder.add_table(mix.bare_tables if bare else mix.tables)
+    if not bare:
         builder.add_things(table)
-    for _ in range(rng.integers(1, 5) * (rng.random() < mix.cables)):
+    shares = np.array([mix.cables, mix.guard, mix.plate, mix.intruder])
+    cables, guard, plate, intruder = rng.multinomial(1, shares / shares.sum()) if bare else rng.random(4) < shares
+    for _ in range(rng.integers(1, 6) * cables):
         builder.add_cable()
-    if rng.random() < mix.guard:
+    if guard:
         builder.add_guard()
-    if rng.random() < mix.plate:
+    if plate:
         builder.add_hanging(1.5, 30)
-    if rng.random() < mix.intruder:
+    if intruder:
         builder.add_hanging(16, 0.7 * size_px + 16)
-    return builder.finished()
+    return builder.finished(shadows=rng.random() < (mix.shadowless if bare else 1 - mix.shadowless))

@@ -69,7 +69,7 @@ class Materials:
         albedo, texels_per_px = rng.uniform(0.2, 0.95) ** 1.5, log_uniform(rng, 0.6, 2.5)
         if kind == "regular":
             marks, contrast = self._regular(), log_uniform(rng, 0.15, 1.3)
-            texels_per_px = PERIOD / log_uniform(rng, 3.5, 40)
+            texels_per_px = PERIOD / log_uniform(rng, 3.5, 56)
         else:
             marks = self._marks()
         if kind == "plastic" or (kind == "matte" and rng.random() < 0.2):

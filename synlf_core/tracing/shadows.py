@@ -28,6 +28,7 @@ def _light_passed(solids: np.ndarray, textures: np.ndarray, direction: Vector, s
 def with_shadows(world: World) -> np.ndarray:
     """The textures, and then `shading.SUNLIT` and `shading.OPEN_SKY`."""
     solids, textures, lighting = world
+    solids = solids if lighting.shadows else solids[:1]
     sunlit = cv2.GaussianBlur(
         _light_passed(solids, textures, lighting.towards_lamp, SIDE), (0, 0), 0.5 + 15 * lighting.lamp_radius
     )

@@ -67,6 +67,7 @@ class Lighting(NamedTuple):
     ambient: float
     surroundings: int
     """The texture that a ray meets when it leaves the scene."""
+    shadows: bool = True
 
 
 class World(NamedTuple):

@@ -12,7 +12,7 @@ from torch import Tensor
 from synlf_core.lightfield import Offset
 from synlf_core.pglf.sensor import aberrate, blank, degrade
 from synlf_core.training.config import TrainingConfig
-from synlf_core.training.light_fields import MARGIN_PX, Scenes, SceneSource
+from synlf_core.training.light_fields import MARGIN_PX, USUAL_SPAN, Scenes, SceneSource
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import search_levels
 from synlf_core.visdepth.star import radius
@@ -75,9 +75,8 @@ class BatchSource:
             capped = rng.random() < self.mix.capped
             views.append(self._recorded(ideal, scenes.offsets, capped))
             truths.append(torch.full_like(truth, torch.nan) if capped else truth)
-        planes, disparity, levels = torch.stack(views), torch.stack(truths), self._random_levels(*scenes.extremes)
-        beyond = (disparity < levels[0] - 0.5) | (disparity > levels[-1] + 0.5)
-        return Batch(planes[:, :-3], planes[:, -3:], disparity.masked_fill(beyond, torch.nan), scenes.offsets, levels)
+        planes, levels = torch.stack(views), self._random_levels(*scenes.extremes)
+        return Batch(planes[:, :-3], planes[:, -3:], torch.stack(truths), scenes.offsets, levels)
 
     def _recorded(self, ideal: Tensor, offsets: tuple[Offset, ...], capped: bool) -> Tensor:
         rng, mix = self.rng, self.mix
@@ -93,10 +92,11 @@ class BatchSource:
     def _random_levels(self, low: float, high: float) -> range:
         rng, mix = self.rng, self.mix
         cut = rng.uniform(0.2, 0.9) * (high - low) + (rng.uniform(1, 10) if rng.random() < 0.25 else 0)
-        accident = rng.random()
-        if accident < mix.too_far:
+        if rng.random() < mix.too_far:
             low, high = low + cut, high + cut
-        elif accident < mix.too_far + mix.too_near:
+        elif high - low > USUAL_SPAN and rng.random() < mix.far_too_near:
+            high = low + rng.uniform(0.3, 0.9) * (high - low)
+        elif rng.random() < mix.too_near:
             low, high = min(low, high - cut) - rng.uniform(0, 6), high - cut
         elif rng.random() < mix.empty_margin:
             high = max(high, low + rng.uniform(8, 24))

@@ -13,7 +13,8 @@ from synlf_core.visdepth.update import Estimate
 
 GAMMA = 0.8
 SHARP_PX = 5
-JUDGE_WEIGHT = 0.8
+JUDGE_WEIGHT = 0.6
+MISTAKE_WEIGHT = 3
 
 
 def _errors(disparity: Tensor, truth: Tensor) -> Tensor:
@@ -51,11 +52,21 @@ def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
 
 
 def judge_loss(trace: Trace, truth: Tensor) -> Tensor:
-    """Cross-entropy on every rung. A pixel with no truth is wrong on all of them."""
+    """Cross-entropy on every rung. A pixel with no truth is wrong on all of them.
+
+    Mistakes weigh more, so that the judge spends itself on nearly sure pixels. The shift keeps its odds true.
+    """
     if trace.ladder is None:
         return truth.new_zeros(())
     error = (trace.fine[-1].disparity.detach() - truth).abs()
-    return F.binary_cross_entropy_with_logits(trace.ladder, torch.stack([error < px for px in LADDER_PX], 1).float())
+    right = torch.stack([error < px for px in LADDER_PX], 1).float()
+    weights = MISTAKE_WEIGHT - (MISTAKE_WEIGHT - 1) * right
+    return F.binary_cross_entropy_with_logits(trace.ladder - math.log(MISTAKE_WEIGHT), right, weights)
+
+
+def searched(truth: Tensor, levels: range) -> Tensor:
+    """NaN beyond the search, where only the confidence is taught."""
+    return truth.masked_fill((truth < levels[0] - 0.5) | (truth > levels[-1] + 0.5), torch.nan)
 
 
 def _search_loss(logits: Tensor, levels: range, truth: Tensor) -> Tensor:
@@ -68,6 +79,7 @@ def _search_loss(logits: Tensor, levels: range, truth: Tensor) -> Tensor:
 
 def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
     """`truth` is (batch, row, column) in the network's units, and NaN where only the confidence is taught."""
+    judged, truth = judge_loss(trace, truth), searched(truth, trace.levels)
     half = halve_disparity(truth)
     per_crop = 0.25 * _search_loss(trace.logits, trace.levels, half)
     per_crop = per_crop + 0.2 * _disparity_loss(trace.initial, halve_disparity(half))
@@ -80,5 +92,5 @@ def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
             confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
     # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
     difficulty = (_errors(trace.fine[-1].disparity.detach(), truth) + 0 * truth).nanmean((1, 2)).nan_to_num(1.0)
-    doubt = 0.2 * torch.stack(confidence).sum() + JUDGE_WEIGHT * judge_loss(trace, truth)
+    doubt = 0.2 * torch.stack(confidence).sum() + JUDGE_WEIGHT * judged
     return (per_crop * (0.12 / (difficulty + 0.04)).sqrt()).mean() + doubt

@@ -35,9 +35,11 @@ class Mix(BaseModel):
     second_tone: float = 0.4
     """For a network with a mirrored pass."""
 
-    too_near: float = 0.12
+    too_near: float = 0.03
     """Of the batches: the search stops short of the nearest things, and confidence must likewise say so."""
-    too_far: float = 0.025
+    far_too_near: float = 0.25
+    """The same, of batches whose disparities span widely."""
+    too_far: float = 0.015
     empty_margin: float = 0.4
     """The search goes on far nearer than anything is, as it does in front of a working range."""
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from synlf_core.geometry.resampling import halve_disparity
-from synlf_core.training.loss import confidence_loss, judge_loss
+from synlf_core.training.loss import confidence_loss, judge_loss, searched
 from synlf_core.visdepth.model import Trace
 
 GAMMA = 0.9
@@ -35,11 +35,11 @@ def gradient_loss(disparity: Tensor, truth: Tensor) -> Tensor:
 
 def paper_loss(trace: Trace, truth: Tensor) -> Tensor:
     """Each stage meets the truth at its own resolution. The confidence, which the paper lacks, adds a term."""
+    judged, truth = judge_loss(trace, truth), searched(truth, trace.levels)
     half = halve_disparity(truth)
     stages = [(estimate, half) for estimate in trace.coarse] + [(estimate, truth) for estimate in trace.fine]
     loss = _mean_absolute(trace.initial - halve_disparity(half))
     for age, (estimate, target) in enumerate(reversed(stages)):
         loss = loss + GAMMA**age * _mean_absolute(estimate.disparity - target)
     last = trace.fine[-1]
-    doubt = confidence_loss(last, truth) + judge_loss(trace, truth)
-    return loss + GRADIENT_WEIGHT * gradient_loss(last.disparity, truth) + doubt
+    return loss + GRADIENT_WEIGHT * gradient_loss(last.disparity, truth) + confidence_loss(last, truth) + judged

@@ -13,6 +13,7 @@ from synlf_core.metrics import disparity_scores
 from synlf_core.settings import DepthSettings
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
+from synlf_core.training.loss import searched
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.rivals import Schedule
@@ -45,7 +46,8 @@ def validate(model: VisDepth, batches: Sequence[Batch], picture_path: Path) -> d
     truth = torch.cat([batch.disparity for batch in batches])
     kept, close = confidence >= DepthSettings().min_confidence, (disparity - truth).abs() < tolerance_px(disparity)
     right, false = (100 * float((kept & verdict).float().mean()) for verdict in (close, ~close))
-    estimates, truths = disparity.cpu().numpy(), truth.cpu().numpy()
+    estimates = disparity.cpu().numpy()
+    truths = torch.cat([searched(batch.disparity, batch.levels) for batch in batches]).cpu().numpy()
     centres = torch.cat([batch.views[:, 0] for batch in batches]).cpu().numpy()
 
     shown = slice(12)

@@ -9,6 +9,8 @@ from torch import Tensor
 TOLERANCE_PX = 0.15
 """For a surface in focus. Defocus allows SHARE of the disparity more."""
 SHARE = 0.02
+FINEST_PX = 0.08
+"""No camera is held to less, however much depth that is."""
 RUNG_RATIO = 4
 LADDER_PX = tuple(0.06 * RUNG_RATIO**rung for rung in range(4))
 """The errors whose odds the judge gives."""
@@ -27,7 +29,7 @@ def tolerance_px(disparity: Tensor, working: WorkingRange | None = None, scale: 
     tolerance = disparity.abs().mul_(SHARE).add_(TOLERANCE_PX)
     if working is None:
         return tolerance
-    tolerance = tolerance.minimum(SHARE * (disparity - working.infinity / scale)).clamp_(min=LADDER_PX[0])
+    tolerance = tolerance.minimum(SHARE * (disparity - working.infinity / scale)).clamp_(min=FINEST_PX)
     return tolerance.maximum(disparity - working.near_limit / scale)
 
 

@@ -30,7 +30,7 @@ def test_an_irregular_texture_and_a_blank_do_not_repeat():
 
 @pytest.mark.parametrize(
     ("disparity", "expected"),
-    [(0, 0.12), (-5, 0.06), (2.9, 0.178), (5, 2)],
+    [(0, 0.12), (-5, 0.08), (2.9, 0.178), (5, 2)],
     ids=["2% of the depth", "too far to measure that", "just inside", "too near"],
 )
 def test_the_tolerance_follows_the_depth(disparity, expected):

@@ -25,8 +25,10 @@ class RunFolder:
         self.path, self.config = path, config
         self.state_path, self.model_path = path / "state.safetensors", path / "model.safetensors"
         self.picture_path = path / "validation.png"
-        if self.model_path.exists() and not self.state_path.exists():
-            raise SynLFError(f"{self.model_path}: would be overwritten, and its run is gone. Use another --out.")
+        self.log_path, self.curves_path = path / "log.jsonl", path / "curves.png"
+        for output in (self.model_path, self.picture_path, self.log_path, self.curves_path):
+            if output.exists() and not self.state_path.exists():
+                raise SynLFError(f"{output}: would be overwritten, and no run here wrote it. Use another --out.")
 
     def best_model(self) -> VisDepth | None:
         return load_model(self.model_path).train() if self.model_path.exists() else None
@@ -68,10 +70,10 @@ class RunFolder:
         return int(header["step"]), json.loads(header["log"])
 
     def write_log(self, log: list[Record]) -> None:
-        write_bytes(self.path / "log.jsonl", "".join(json.dumps(record) + "\n" for record in log).encode())
+        write_bytes(self.log_path, "".join(json.dumps(record) + "\n" for record in log).encode())
         figure = Figure(figsize=(12, 3), layout="constrained")
         for axes, name in zip(figure.subplots(1, 4), ("loss", "mae", "right_percent", "false_percent"), strict=True):
             axes.plot([record["step"] for record in log], [record.get(name, math.nan) for record in log], marker=".")
             axes.set(title="training loss" if name == "loss" else f"validation {name}", xlabel="step")
-        with atomic_path(self.path / "curves.png") as scratch:
+        with atomic_path(self.curves_path) as scratch:
             figure.savefig(scratch)

@@ -91,9 +91,9 @@ class Trainer:
         return Schedule((0, *coarse), (*fine, RADII[0]))
 
     def _validate(self, held_out: list[Batch], loss: float) -> None:
-        scores = validate(self.model, held_out, self.folder.picture_path)
-        if not self.folder.state_path.exists():  # a model with no state beside it would block the resumption
+        if not self.folder.state_path.exists():  # outputs with no state beside them would block the resumption
             self.folder.save(self.model, self.optimiser, self.step, self.log)
+        scores = validate(self.model, held_out, self.folder.picture_path)
         if scores["cost"] < self.best_cost or not self.log:
             self.best_cost = scores["cost"]
             save_model(self.model, self.folder.model_path)

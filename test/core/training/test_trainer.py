@@ -65,8 +65,9 @@ def test_a_resumed_run_scores_its_best_model_anew(tmp_path, monkeypatch, later_c
     assert torch.equal(*(each["fine.head.weight"] for each in (load(before), load_file(after)))) != replaced
 
 
-def test_a_model_whose_run_is_gone_is_not_overwritten(tmp_path, capsys):
-    (tmp_path / "model.safetensors").write_text("precious")
+@pytest.mark.parametrize("name", ["model.safetensors", "log.jsonl", "curves.png", "validation.png"])
+def test_a_file_that_no_run_here_wrote_is_not_overwritten(tmp_path, capsys, name):
+    (tmp_path / name).write_text("precious")
     assert main(["train", "--out", str(tmp_path), *OPTIONS]) == 1
     assert "would be overwritten" in capsys.readouterr().err
 

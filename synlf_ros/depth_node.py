@@ -14,10 +14,12 @@ from sensor_msgs import msg as sensor_msgs
 
 from synlf_core.bags.pairing import StampIndex
 from synlf_core.bags.regions import RegionFollower
-from synlf_core.bags.types import stamp_ns
 from synlf_core.calibration import Depth, Mount, calibration_digest
 from synlf_core.device import Stopwatch
 from synlf_core.errors import SynLFError, is_out_of_memory
+from synlf_core.inference.pipeline import DepthPipeline
+from synlf_core.inference.result import DepthResult
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.messages import (
     OUTPUTS,
     Fields,
@@ -27,9 +29,7 @@ from synlf_core.messages import (
     read_frame,
     require_metric,
 )
-from synlf_core.pipeline import DepthPipeline
-from synlf_core.result import DepthResult
-from synlf_core.settings import DepthSettings
+from synlf_core.messages.typestore import stamp_ns
 from synlf_ros.advice import on_fast_dds, on_no_calibration
 from synlf_ros.capture import FIELDS, CaptureService
 from synlf_ros.conversion import to_header, to_message

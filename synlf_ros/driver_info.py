@@ -8,8 +8,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo
 
-from synlf_core.bags.types import stamp_ns
 from synlf_core.errors import SynLFError
+from synlf_core.messages.typestore import stamp_ns
 from synlf_ros.image_input import POLL_S
 from synlf_ros.qos import LATCHED
 from synlf_ros.receiver import Receiver, Serialised

@@ -10,8 +10,8 @@ from rclpy.subscription import Subscription
 from rclpy.waitable import NumberOfEntities, Waitable
 from rosbags.serde import SerdeError
 
-from synlf_core.bags.types import typestore
 from synlf_core.errors import SynLFError
+from synlf_core.messages.typestore import typestore
 from synlf_ros.faults import OUT_OF_MEMORY
 from synlf_ros.reporting import ErrorLog
 

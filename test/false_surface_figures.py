@@ -14,11 +14,11 @@ from support.view_agreement import agreement, real_light_fields
 
 from synlf_core.cli.demo import COLUMNS
 from synlf_core.evaluation.scoring import verdict_picture
+from synlf_core.inference.pipeline import DepthPipeline
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.images import write_image
 from synlf_core.io.preview import colourise
 from synlf_core.metrics import DepthErrors, VerdictCounts
-from synlf_core.pipeline import DepthPipeline
-from synlf_core.settings import DepthSettings
 from synlf_core.simulation import MovingTabletop
 from synlf_core.visdepth.checkpoint import load_model
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tqdm import trange
 
-from synlf_core.bags.types import CALIBRATION, IMAGE, TRANSFORMS, header, stamped_transform
 from synlf_core.bags.writer import BagWriter
 from synlf_core.messages import calibration_fields, depth_fields, image_fields
+from synlf_core.messages.typestore import CALIBRATION, IMAGE, TRANSFORMS, header, stamped_transform
 from synlf_core.simulation import MovingTabletop
 
 START_NS = 1_700_000_000 * 10**9

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synlf_core.bags.truth import Truth
-from synlf_core.bags.types import stamp_ns
 from synlf_core.calibration import Calibration
 from synlf_core.errors import SynLFError
+from synlf_core.inference.result import DepthResult
+from synlf_core.inference.settings import DepthSettings
+from synlf_core.messages.typestore import stamp_ns
 from synlf_core.metrics import DepthErrors, VerdictCounts, judge_depth
-from synlf_core.result import DepthResult
-from synlf_core.settings import DepthSettings
 
 WORST_FRAMES = 4
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from synlf_core.bags.reader import BagReader
-from synlf_core.bags.types import stamp_ns
 from synlf_core.errors import SynLFError
+from synlf_core.messages.typestore import stamp_ns
 
 
 def sound_messages(bag: BagReader, topic: str, from_ns: int | None = None) -> Iterator[tuple[int, Any]]:

@@ -10,9 +10,9 @@ from tqdm import tqdm
 from synlf_core.bags.pairing import StampIndex
 from synlf_core.bags.poses import PoseTree
 from synlf_core.bags.reader import BagReader
-from synlf_core.bags.types import CAMERA_INFO, IMAGE, stamp_ns
 from synlf_core.errors import SynLFError, naming
 from synlf_core.messages import read_depth, read_frame
+from synlf_core.messages.typestore import CAMERA_INFO, IMAGE, stamp_ns
 
 
 class PosedFrame(NamedTuple):

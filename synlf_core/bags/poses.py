@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from synlf_core.bags.reader import BagReader
-from synlf_core.bags.types import TRANSFORMS, stamp_ns
 from synlf_core.calibration import Mount
 from synlf_core.errors import SynLFError
+from synlf_core.messages.typestore import TRANSFORMS, stamp_ns
 
 MAX_GAP_NS = 500_000_000  # an arm's path cannot be guessed between poses further apart
 

@@ -12,18 +12,12 @@ from tqdm import tqdm
 from synlf_core.bags.evaluation import Evaluation
 from synlf_core.bags.reader import BagReader, Record
 from synlf_core.bags.regions import RegionFollower
-from synlf_core.bags.types import (
-    CALIBRATION,
-    COMPRESSED_IMAGE,
-    IMAGE,
-    TRANSFORMS,
-    header,
-    stamped_transform,
-)
 from synlf_core.bags.writer import BagWriter, WriteError
 from synlf_core.calibration import Calibration, calibration_digest
 from synlf_core.errors import SynLFError, is_out_of_memory
 from synlf_core.health import Health
+from synlf_core.inference.pipeline import DepthPipeline
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.messages import (
     OUTPUTS,
     OutputSettings,
@@ -32,8 +26,14 @@ from synlf_core.messages import (
     read_frame,
     require_metric,
 )
-from synlf_core.pipeline import DepthPipeline
-from synlf_core.settings import DepthSettings
+from synlf_core.messages.typestore import (
+    CALIBRATION,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    TRANSFORMS,
+    header,
+    stamped_transform,
+)
 
 
 class CameraTopics(NamedTuple):

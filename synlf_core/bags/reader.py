@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 
-from synlf_core.bags.types import IMAGE, typestore
 from synlf_core.errors import NO_ROOM, SynLFError, is_out_of_memory
+from synlf_core.messages.typestore import IMAGE, typestore
 
 
 class Record(NamedTuple):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from synlf_core.bags.pairing import StampIndex
-from synlf_core.bags.types import stamp_ns
+from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.lenslet.region import Region
-from synlf_core.pipeline import DepthPipeline
+from synlf_core.messages.typestore import stamp_ns
 
 
 class RegionFollower:

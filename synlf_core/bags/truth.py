@@ -11,11 +11,11 @@ from synlf_core.bags.poses import PoseTree
 from synlf_core.bags.reader import BagReader
 from synlf_core.bags.registration import depth_seen_by
 from synlf_core.bags.truth_settings import MOVING_GAP_MS, STILL_GAP_MS, TruthSettings
-from synlf_core.bags.types import CAMERA_INFO, CLOUD, IMAGE, frame_of, stamp_ns
 from synlf_core.calibration import Camera, Mount
 from synlf_core.errors import SynLFError, naming
 from synlf_core.messages import read_depth
 from synlf_core.messages.other_sensors import Intrinsics, read_cloud, read_intrinsics
+from synlf_core.messages.typestore import CAMERA_INFO, CLOUD, IMAGE, frame_of, stamp_ns
 
 MAX_POINTS = 16_000_000
 

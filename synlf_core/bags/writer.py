@@ -14,10 +14,10 @@ from rosbags.rosbag2.metadata import dump_qos_v8
 
 from synlf_core.bags.reader import check_sqlite_path
 from synlf_core.bags.storage import McapStorage, Sqlite3Storage
-from synlf_core.bags.types import CALIBRATION, build, typestore
 from synlf_core.errors import NO_ROOM, SynLFError
 from synlf_core.io.atomic import atomic_path
 from synlf_core.messages import Fields
+from synlf_core.messages.typestore import CALIBRATION, build, typestore
 
 METADATA_VERSION: Final = 8  # the last whose QoS text Humble reads
 FOREVER = QosTime(9223372036, 854775807)

@@ -8,7 +8,7 @@ import numpy as np
 
 from synlf_core.calibration import Calibration, Camera, Depth, EncodedImage, Grid, Sensor, save_calibration
 from synlf_core.io.images import encode_image, write_image
-from synlf_core.pglf.scenes import random_scene
+from synlf_core.procedural.collage import random_scene
 
 PITCH_PX, ROTATION_DEG = 9, 0.2
 ALPHA, BETA = 16.5, -9.5

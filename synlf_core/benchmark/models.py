@@ -12,15 +12,15 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from synlf_core import stages
 from synlf_core.benchmark.frames import CAMERA, DEPTH
 from synlf_core.benchmark.timing import peak_memory_gb, yardstick_ms
 from synlf_core.calibration import Calibration, load_calibration
 from synlf_core.device import choose_device
+from synlf_core.inference import stages
+from synlf_core.inference.pipeline import DepthPipeline
+from synlf_core.inference.result import DepthResult
 from synlf_core.io.images import read_image
 from synlf_core.lightfield import LightField, square_offsets
-from synlf_core.pipeline import DepthPipeline
-from synlf_core.result import DepthResult
 from synlf_core.visdepth.checkpoint import load_model
 from synlf_core.visdepth.config import PRESETS
 from synlf_core.visdepth.model import VisDepth
@@ -107,5 +107,5 @@ def _network_gflop(pipeline: DepthPipeline, raw: np.ndarray) -> float:
     decoded = stages.decode(torch.tensor(raw, device=pipeline.device), pipeline.decoder, pipeline.offsets, None)
     search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
     with FlopCounterMode(display=False) as counter:
-        stages.network(decoded.views, decoded.centre, pipeline.model, pipeline.offsets, search, 0)
+        stages.network(decoded.views, decoded.centre, pipeline.model, pipeline.offsets, search, 0, None)
     return counter.get_total_flops() / 1e9

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from synlf_core.bags.timing import time_bag_tool
+from synlf_core.benchmark.bags import time_bag_tool
 from synlf_core.benchmark.timing import median_ms, peak_memory_gb
 from synlf_core.calibration import load_calibration
 from synlf_core.device import choose_device
 from synlf_core.fitting.lenslets import fit_lenslets
+from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.io.images import read_image
 from synlf_core.lightfield import PAPER_VIEWS
 from synlf_core.messages import OUTPUTS, OutputSettings
-from synlf_core.pglf.scenes import random_scene
 from synlf_core.pglf.synthesis import SUPERSAMPLING, Layer, SynthesisConfig, synthesise
-from synlf_core.pipeline import DepthPipeline
+from synlf_core.procedural.collage import random_scene
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.trainer import Trainer
 

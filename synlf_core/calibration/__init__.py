@@ -12,7 +12,7 @@ from synlf_core.calibration.model import (
     Sensor,
 )
 from synlf_core.calibration.packed import PackedCalibration, calibration_digest, pack_calibration, unpack_calibration
-from synlf_core.calibration.surfaces import field_curvature
+from synlf_core.calibration.polynomials import field_curvature
 
 __all__ = [
     "BayerPattern",

@@ -11,8 +11,8 @@ from synlf_core.bags.thresholds import Thresholds
 from synlf_core.bags.truth_settings import TruthSettings
 from synlf_core.cli.options import add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.interruption import EXIT_INTERRUPTED, stop_requests
-from synlf_core.settings import DepthSettings
 
 if TYPE_CHECKING:
     from synlf_core.bags.processing import BagRun
@@ -76,10 +76,10 @@ def _prepare(args: argparse.Namespace, bag: "BagReader", stack: ExitStack) -> "B
     from synlf_core.bags.reader import BagReader
     from synlf_core.bags.regions import RegionFollower
     from synlf_core.bags.truth import Truth
-    from synlf_core.bags.types import CAMERA_INFO
     from synlf_core.calibration import load_calibration
+    from synlf_core.inference.pipeline import DepthPipeline
     from synlf_core.messages import OUTPUTS, OutputSettings, require_metric
-    from synlf_core.pipeline import DepthPipeline
+    from synlf_core.messages.typestore import CAMERA_INFO
 
     settings = from_fields(args, DepthSettings), from_fields(args, OutputSettings)
     outputs = dict.fromkeys(name.lstrip("/") for name in args.outputs or OUTPUTS)

@@ -42,9 +42,9 @@ def run(args: argparse.Namespace) -> int:
     from synlf_core.calibration import save_calibration
     from synlf_core.calibration.changes import describe_changes
     from synlf_core.fitting.spot_check import check_target, find_grid
+    from synlf_core.inference.pipeline import DepthPipeline
     from synlf_core.io.images import read_image
     from synlf_core.messages import require_metric
-    from synlf_core.pipeline import DepthPipeline
 
     calibration, raw = require_metric(calibration_of(args), str(args.calibration)), read_image(args.image)
     pipeline = DepthPipeline.load(calibration, device=args.device)

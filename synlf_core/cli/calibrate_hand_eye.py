@@ -30,9 +30,9 @@ def run(args: argparse.Namespace) -> None:
     from synlf_core.calibration import Mount, save_calibration
     from synlf_core.calibration.document import explain
     from synlf_core.device import choose_device
+    from synlf_core.fitting.board_detection import find_boards
     from synlf_core.fitting.flange_poses import read_flange_poses
     from synlf_core.fitting.hand_eye import fit_hand_eye
-    from synlf_core.fitting.sightings import find_boards
     from synlf_core.lenslet import LensletDecoder
 
     calibration, board, flanges = calibration_of(args), board_of(args), read_flange_poses(args.poses)

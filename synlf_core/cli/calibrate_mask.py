@@ -23,9 +23,9 @@ def add_parser(steps: argparse._SubParsersAction) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from synlf_core.device import choose_device
+    from synlf_core.fitting.board_detection import centre_view
     from synlf_core.fitting.fixed_parts import MAX_POSES, MIN_POSES, find_fixed_parts, widened
     from synlf_core.fitting.pictures import mask_picture
-    from synlf_core.fitting.sightings import centre_view
     from synlf_core.lenslet import LensletDecoder
 
     calibration, paths = calibration_of(args), list(dict.fromkeys(args.images))

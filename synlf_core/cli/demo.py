@@ -30,11 +30,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_one_frame(args: argparse.Namespace) -> int:
-    from synlf_core.export import recognise_results, write_results
+    from synlf_core.inference.pipeline import DepthPipeline
+    from synlf_core.inference.result_files import recognise_results, write_results
     from synlf_core.io.images import read_image
     from synlf_core.io.outputs import OutputFolder
     from synlf_core.metrics import DepthErrors
-    from synlf_core.pipeline import DepthPipeline
     from synlf_core.simulation import MovingTabletop, files
 
     files.refuse_real_captures(args.out)

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from synlf_core.cli.options import add_disparity_range, add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
-from synlf_core.settings import DepthSettings
+from synlf_core.inference.settings import DepthSettings
 
 SCORES = "scores.json"
 

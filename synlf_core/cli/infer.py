@@ -6,7 +6,7 @@ from pathlib import Path
 
 from synlf_core.cli.options import add_disparity_range, add_fields, add_model, from_fields
 from synlf_core.errors import SynLFError, naming
-from synlf_core.settings import DepthSettings
+from synlf_core.inference.settings import DepthSettings
 
 DIRECTIONS = {"right": (1, 0), "down": (0, 1), "left": (-1, 0), "up": (0, -1)}
 VIEW_AXES = {
@@ -44,12 +44,12 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from synlf_core.evaluation.hci import read_hci_calibration
-    from synlf_core.export import DEPTH, POINTS, recognise_results, write_results
     from synlf_core.geometry.view_axes import UPRIGHT, true_view_axes
+    from synlf_core.inference.pipeline import DepthPipeline
+    from synlf_core.inference.result_files import DEPTH, POINTS, recognise_results, write_results
     from synlf_core.io.images import read_image
     from synlf_core.io.outputs import OutputFolder
     from synlf_core.io.views import open_views
-    from synlf_core.pipeline import DepthPipeline
     from synlf_core.visdepth.star import choose_views
 
     settings = from_fields(args, DepthSettings)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import overload
 
 from synlf_core.datasets import hypersim, rgbd
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.errors import SynLFError
-from synlf_core.pglf.scenes import RgbdFrame
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.errors import SynLFError
 from synlf_core.lightfield import check_view_size
-from synlf_core.pglf.scenes import RgbdFrame
 
 CAMERA_TABLE = "metadata_camera_parameters.csv"
 NOMINAL_CAMERA = np.diag([math.tan(math.pi / 6), 0.75 * math.tan(math.pi / 6), -1])

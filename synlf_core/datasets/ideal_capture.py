@@ -12,6 +12,7 @@ from tqdm import tqdm
 from synlf_core.calibration import Calibration, Camera, Depth, Grid, Sensor
 from synlf_core.datasets.holes import fill_unknown
 from synlf_core.datasets.rgbd import linear_to_srgb
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.errors import SynLFError
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.io.images import MAX_PIXELS
@@ -19,7 +20,6 @@ from synlf_core.lenslet.usable import MAX_SHIFT_PX
 from synlf_core.lightfield import Offset, check_view_size, square_offsets
 from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
 from synlf_core.pglf.non_lambertian import add_gloss
-from synlf_core.pglf.scenes import RgbdFrame
 from synlf_core.pglf.synthesis import Layer, project_views, supersample
 
 SHIFT_PX = 8

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import read_image
 from synlf_core.lightfield import MAX_VIEW_PIXELS, check_view_size
-from synlf_core.pglf.scenes import RgbdFrame
 
 DEPTH_ENDING = re.compile(r"(\.npz|[._-]depth\.(png|npz))$", re.IGNORECASE)
 COLOUR_SUFFIXES = (".png", ".jpg", ".jpeg")

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from synlf_core.datasets import fill_unknown, open_rgbd
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.evaluation.captures import PAPER_ALPHA, PAPER_BETA, Capture, Views, paper_calibration
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.lightfield import LightField, Offset, square_offsets
 from synlf_core.pglf.defocus import PAPER_BLUR_PER_DISPARITY, PAPER_SLICES, defocus
-from synlf_core.pglf.scenes import RgbdFrame
 from synlf_core.pglf.synthesis import project_views, supersample
 
 NEAR_M, FAR_M = 0.5, 2.5

@@ -9,12 +9,12 @@ from synlf_core.calibration import Depth
 from synlf_core.errors import SynLFError
 from synlf_core.evaluation.captures import Capture, Views
 from synlf_core.geometry.depth import depth_from_disparity
+from synlf_core.inference.pipeline import DepthPipeline
+from synlf_core.inference.result import DepthResult
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.preview import colourise, preview
 from synlf_core.lightfield import PAPER_VIEWS, LightField
 from synlf_core.metrics import BAD_PIXEL_PX, DepthErrors, VerdictCounts, Verdicts, disparity_scores, judge_depth
-from synlf_core.pipeline import DepthPipeline
-from synlf_core.result import DepthResult
-from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.star import choose_views
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from synlf_core.calibration import Calibration, Depth
-from synlf_core.calibration.surfaces import design_matrix, term_count
+from synlf_core.calibration.polynomials import design_matrix, term_count
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.lenslet.lattice import Lattice

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from synlf_core.calibration import Calibration, Grid, Sensor
-from synlf_core.calibration.surfaces import design_matrix, term_count
+from synlf_core.calibration.polynomials import design_matrix, term_count
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.micro_images import flatness, share_on_spots
 from synlf_core.fitting.regression import robust_fit

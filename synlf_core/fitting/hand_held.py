@@ -10,14 +10,14 @@ from tqdm import tqdm
 from synlf_core.calibration import Calibration, Camera
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.board import Board, Corners
+from synlf_core.fitting.board_detection import MIN_CAPTURES, find_boards
 from synlf_core.fitting.depth_model import CURVATURE_TERMS, DepthFit, Samples, fit_depth
 from synlf_core.fitting.flat_target import measure_target
 from synlf_core.fitting.lens import Lens, fit_lens, refit_lens
 from synlf_core.fitting.mask_transfer import with_camera
-from synlf_core.fitting.sightings import MIN_CAPTURES, find_boards
 from synlf_core.io.images import read_image
 from synlf_core.lenslet import LensletDecoder
-from synlf_core.lenslet.resampling import camera_matrix
+from synlf_core.lenslet.rectification import camera_matrix
 
 MAX_ROUNDS = 8
 REMEDY = "Check that the board is flat and that focus and zoom never moved, and add captures at those distances."

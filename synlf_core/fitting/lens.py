@@ -11,7 +11,7 @@ import numpy as np
 from synlf_core.calibration import Camera
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.board import Corners
-from synlf_core.lenslet.resampling import camera_matrix, overshoot_px, unrectified_pixels
+from synlf_core.lenslet.rectification import camera_matrix, overshoot_px, unrectified_pixels
 
 PROBE_SHARE = 0.03
 MAX_FOCAL_UNCERTAINTY = 0.005

@@ -5,7 +5,7 @@ import numpy as np
 
 from synlf_core.calibration import Calibration, Camera
 from synlf_core.lenslet.lattice import Lattice
-from synlf_core.lenslet.resampling import camera_matrix, lens_of, unrectified_pixels
+from synlf_core.lenslet.rectification import camera_matrix, lens_of, unrectified_pixels
 
 
 def with_camera(calibration: Calibration, camera: Camera) -> Calibration:

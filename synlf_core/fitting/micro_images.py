@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from synlf_core.calibration.surfaces import design_matrix, term_count
+from synlf_core.calibration.polynomials import design_matrix, term_count
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.lenslet.lattice import Lattice
 

@@ -11,7 +11,7 @@ import torch
 from tqdm import tqdm
 
 from synlf_core.calibration import Calibration
-from synlf_core.calibration.surfaces import design_matrix, evaluate
+from synlf_core.calibration.polynomials import design_matrix, evaluate
 from synlf_core.errors import SynLFError, naming
 from synlf_core.fitting.depth_model import (
     CURVATURE_TERMS,
@@ -30,7 +30,7 @@ from synlf_core.fitting.pupil import PupilOffset, fit_pupil_offset
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.io.images import read_image, read_image_bytes
 from synlf_core.lenslet import LensletDecoder
-from synlf_core.lenslet.resampling import camera_matrix
+from synlf_core.lenslet.rectification import camera_matrix
 
 WHOLE_VIEW, MIDDLE = 0.85, 0.3  # shares of the view's width and height that are measured
 SECOND_ORDER_TERMS = (3, 4, 5)  # a first-order term cannot be told from a target's tilt

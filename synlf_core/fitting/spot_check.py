@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from synlf_core.calibration import Depth
-from synlf_core.calibration.surfaces import evaluate, term_count
+from synlf_core.calibration.polynomials import evaluate, term_count
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.board import Board
+from synlf_core.fitting.board_detection import centre_view
 from synlf_core.fitting.depth_model import Samples
 from synlf_core.fitting.hand_held import measure_board
 from synlf_core.fitting.lens import pinhole_lens
 from synlf_core.fitting.planes import measure_plane
 from synlf_core.fitting.regression import robust_fit
 from synlf_core.fitting.regrid import STILL_PX, follow_grid
-from synlf_core.fitting.sightings import centre_view
 from synlf_core.health import Health
-from synlf_core.pipeline import DepthPipeline
+from synlf_core.inference.pipeline import DepthPipeline
 
 MAX_CORRECTION_SHARE = 0.05
 """Of the distance. More is a mistyped distance, or a change of focus that has moved α too."""

@@ -18,8 +18,8 @@ from synlf_core.lenslet import radiometry
 from synlf_core.lenslet.aperture import smoothing_passes, usable_offsets
 from synlf_core.lenslet.lattice import Lattice
 from synlf_core.lenslet.levels import check_levels, counts_ratio
+from synlf_core.lenslet.rectification import lens_of, resampling_table
 from synlf_core.lenslet.region import Region, Window, cut_table
-from synlf_core.lenslet.resampling import lens_of, resampling_table
 from synlf_core.lenslet.sampling import sample, sample_mosaic
 from synlf_core.lenslet.self_check import SelfCheck
 from synlf_core.lenslet.usable import decoding_part

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synlf_core.calibration import Calibration, Grid, Sensor
-from synlf_core.calibration.surfaces import evaluate
+from synlf_core.calibration.polynomials import evaluate
 from synlf_core.errors import SynLFError
 
 MAX_COVERING_LENSLETS = 25_000_000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synlf_core.calibration import Calibration, Sensor
-from synlf_core.calibration.surfaces import design_matrix, evaluate, term_count
+from synlf_core.calibration.polynomials import design_matrix, evaluate, term_count
 from synlf_core.errors import SynLFError
 from synlf_core.lenslet.lattice import Lattice
 from synlf_core.lightfield import check_view_size

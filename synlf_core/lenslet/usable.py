@@ -6,7 +6,7 @@ from synlf_core.calibration import Calibration, field_curvature
 from synlf_core.errors import SynLFError
 from synlf_core.lenslet.aperture import offsets_of
 from synlf_core.lenslet.lattice import Lattice
-from synlf_core.lenslet.resampling import check_rectifiable, lens_of
+from synlf_core.lenslet.rectification import check_rectifiable, lens_of
 from synlf_core.lightfield import check_view_size
 
 MAX_SHIFT_PX = 256

@@ -13,7 +13,7 @@ from synlf_core.messages.geometry import camera_info_fields, cloud_fields
 from synlf_core.messages.images import depth_fields, image_fields
 
 if TYPE_CHECKING:
-    from synlf_core.result import DepthResult
+    from synlf_core.inference.result import DepthResult
 
 HORIZON_M = 100.0
 """Stands for infinity, and is still within an octomap of 5 mm cells."""

@@ -6,9 +6,9 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from synlf_core.pglf.outlines import random_outline
 from synlf_core.pglf.random_fields import log_uniform, smooth_noise
-from synlf_core.pglf.textures import random_texture
+from synlf_core.procedural.outlines import random_outline
+from synlf_core.procedural.textures import random_texture
 from synlf_core.tracing.texturing import SIDE, with_reductions
 from synlf_core.tracing.world import MATERIAL
 

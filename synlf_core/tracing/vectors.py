@@ -1,14 +1,16 @@
 """Three numbers as a tuple, which Numba keeps in registers."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 Vector = tuple[float, float, float]
-compiled = njit(cache=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy"}
+compiled = njit(**_OPTIONS | {"forceinline": True, "_nrt": False})
 """For functions that make no arrays. Counting references to those passed in would double a ray's time."""
-compiled_loop = njit(cache=True, fastmath=True, error_model="numpy")
+compiled_loop = njit(**_OPTIONS)
 
 
 @compiled

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from synlf_core.lightfield import Offset
-from synlf_core.pglf.sensor import aberrate, blank, degrade
 from synlf_core.training.config import TrainingConfig
+from synlf_core.training.degradation import aberrate, blank, degrade
 from synlf_core.training.light_fields import MARGIN_PX, USUAL_SPAN, Scenes, SceneSource
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.model import search_levels

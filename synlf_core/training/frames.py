@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.utils.data import IterableDataset, get_worker_info
 
 from synlf_core.datasets import fill_unknown, open_rgbd
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import SUFFIXES, read_image
 from synlf_core.pglf.random_fields import log_uniform
-from synlf_core.pglf.scenes import RgbdFrame, random_scene
 from synlf_core.pglf.synthesis import SUPERSAMPLING, supersample
+from synlf_core.procedural.collage import random_scene
 from synlf_core.training.config import TrainingConfig
 
 PHOTO_SIDE_PX = 1024

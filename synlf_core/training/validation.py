@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from synlf_core.device import fast_precision
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.images import write_image
 from synlf_core.io.preview import colourise
 from synlf_core.metrics import disparity_scores
-from synlf_core.settings import DepthSettings
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.loss import searched

@@ -154,7 +154,8 @@ class VisDepth(nn.Module):
 
         stage = Stage(full, 1, fine_context, F.interpolate(peaks, scale_factor=4))
         hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(rough.hidden)), inplace=True)
-        state, fine = State(hidden, enlarge_disparity(rough.disparity)), []
+        state = State(hidden, enlarge_disparity(rough.disparity))
+        fine: list[Estimate] = []
         for radii in schedule.rounds(self.config.fine_iterations):  # a longer memory than in training would drift
             state, estimates = self._refine(self.fine, stage, star, state._replace(hidden=hidden), radii)
             fine = (fine if self.training else []) + estimates

@@ -14,8 +14,8 @@ from support import small_camera
 from support.ros import LATCHED, PATIENCE_S, PROFILE, counts, image, pixels, points, settled
 
 from synlf_core.calibration import Mount, calibration_digest, save_calibration
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.messages import calibration_fields
-from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import SHIPPED
 from synlf_ros.advice import on_fast_dds
 from synlf_ros.conversion import to_message

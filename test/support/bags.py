@@ -14,9 +14,9 @@ from mcap.writer import CompressionType, Writer
 from mcap_ros2._dynamic import generate_dynamic, serialize_dynamic
 from mcap_ros2.decoder import DecoderFactory
 
-from synlf_core.bags.types import CALIBRATION, CAMERA_INFO, IMAGE, TRANSFORMS, typestore
 from synlf_core.cli.main import main
 from synlf_core.messages import calibration_fields
+from synlf_core.messages.typestore import CALIBRATION, CAMERA_INFO, IMAGE, TRANSFORMS, typestore
 
 MS = 10**6
 EPOCH_NS = 1_700_000_000 * 10**9

@@ -12,9 +12,9 @@ from support.flat_layers import Camera, Field, Layer, everywhere, render, true_d
 from support.flat_patterns import all_of, any_of, bands, bar, blank, checks, mesh, mottled, stripes, two_tone
 
 from synlf_core.calibration import Calibration, Depth
+from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.lightfield import LightField, square_offsets
 from synlf_core.metrics import BAD_PIXEL_PX, Verdicts, judge_depth
-from synlf_core.pipeline import DepthPipeline
 from synlf_core.visdepth.star import choose_views
 
 BORDER_PX = 8

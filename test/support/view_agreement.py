@@ -9,12 +9,12 @@ import torch
 from support import optics
 
 from synlf_core.calibration import Calibration, Depth, load_calibration
+from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.io.images import read_image
 from synlf_core.io.views import open_views
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import LightField
 from synlf_core.metrics import BAD_PIXEL_PX
-from synlf_core.pipeline import DepthPipeline
 from synlf_core.visdepth.star import ARMS, choose_views, radius
 
 STAR = ((0, 0), *((u * step, v * step) for step in range(1, 5) for u, v in ARMS))

@@ -12,9 +12,9 @@ from mcap.writer import IndexType
 from support import bags, small_camera
 from support.bags import read_bag, run_bag, stamps_ms, values, write_db3, write_folder, write_mcap
 
-from synlf_core.bags.types import CALIBRATION, COMPRESSED_IMAGE, typestore
 from synlf_core.cli.main import main
 from synlf_core.messages import read_calibration
+from synlf_core.messages.typestore import CALIBRATION, COMPRESSED_IMAGE, typestore
 
 STORED_BAG = Path(__file__).with_name("wall.mcap")
 FORMS = {

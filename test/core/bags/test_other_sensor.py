@@ -10,8 +10,8 @@ from support import bags, small_camera
 from support.bags import camera_info, header, image, message, report, run_bag, write_mcap
 
 from synlf_core.bags.registration import depth_seen_by
-from synlf_core.bags.types import CLOUD
 from synlf_core.calibration import Camera
+from synlf_core.messages.typestore import CLOUD
 from synlf_core.metrics import judge_depth
 from synlf_core.simulation import MovingTabletop, image_plane, pose, tabletop_viewpoint, textured_plane
 from synlf_core.simulation.moving import CAMERA_ON_FLANGE, OPTICAL_FRAME

@@ -6,9 +6,9 @@ import torch
 from support import bags, small_camera
 from support.bags import image, read_bag, report, run_bag, stamps_ms, values, write_folder, write_mcap
 
-from synlf_core.bags.timing import time_bag_tool
+from synlf_core.benchmark.bags import time_bag_tool
 from synlf_core.calibration import Mount, save_calibration
-from synlf_core.pipeline import DepthPipeline
+from synlf_core.inference.pipeline import DepthPipeline
 
 
 def frame(at_ms, **options):

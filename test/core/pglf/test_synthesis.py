@@ -6,10 +6,10 @@ from support.light_fields import plate_before_wall, waves
 
 from synlf_core.lightfield import PAPER_VIEWS
 from synlf_core.pglf.defocus import defocus
-from synlf_core.pglf.scenes import random_scene
-from synlf_core.pglf.sensor import degrade
 from synlf_core.pglf.splatting import mirror_background, random_filling
 from synlf_core.pglf.synthesis import Layer, SynthesisConfig, synthesise
+from synlf_core.procedural.collage import random_scene
+from synlf_core.training.degradation import degrade
 
 OFF = {"defocus": 0, "gloss": 0, "recessed_patches": 0}
 

@@ -8,9 +8,9 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 from support import bags
 
-from synlf_core.bags.types import CAMERA_INFO
 from synlf_core.cli.main import main
-from synlf_core.export import write_ply
+from synlf_core.inference.result_files import write_ply
+from synlf_core.messages.typestore import CAMERA_INFO
 from synlf_core.simulation import look_at
 
 open3d = pytest.importorskip("open3d", reason="the open3d extra is not installed", exc_type=ImportError)

@@ -8,8 +8,9 @@ from support.healthy_frames import banded
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from synlf_core import DepthPipeline, stages
-from synlf_core.settings import DepthSettings
+from synlf_core import DepthPipeline
+from synlf_core.inference import stages
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.visdepth.tolerance import WorkingRange
 
 pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])

@@ -1,4 +1,4 @@
-"""Procedural RGB-D scenes, so that training needs no download.
+"""Scenes of overlapping shapes in relief, for PG-LF.
 
 Surfaces are built in nearness, a linear function of inverse depth, in which a plane is a ramp.
 """
@@ -9,19 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synlf_core.pglf.outlines import random_outline
+from synlf_core.datasets.rgbd_frame import RgbdFrame
 from synlf_core.pglf.random_fields import log_uniform, smooth_noise
-from synlf_core.pglf.surfaces import Light, ramp, random_face, random_relief, shaded, side_wall, with_rim
-from synlf_core.pglf.textures import random_texture
+from synlf_core.procedural.outlines import random_outline
+from synlf_core.procedural.relief import Light, ramp, random_face, random_relief, shaded, side_wall, with_rim
+from synlf_core.procedural.textures import random_texture
 
 SMALLEST_OBJECT_PX, LARGEST_OBJECT_PX = 80, 800
-
-
-class RgbdFrame(NamedTuple):
-    image: np.ndarray
-    """float32 (row, column, 3), linear light."""
-    depth_m: np.ndarray
-    """float32 (row, column), Z along the optical axis."""
 
 
 class Scene(NamedTuple):

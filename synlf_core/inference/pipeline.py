@@ -10,20 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synlf_core import stages
 from synlf_core.calibration import Calibration, Depth, field_curvature, load_calibration
 from synlf_core.device import Stopwatch, choose_device, download, upload
 from synlf_core.errors import SynLFError, naming
-from synlf_core.filters import speckles
 from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.health import judge_exposure
+from synlf_core.inference import stages
+from synlf_core.inference.cuda_graph import CudaGraph
+from synlf_core.inference.filters import speckles
+from synlf_core.inference.result import DepthResult
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lenslet.region import Region, seen_through
 from synlf_core.lenslet.usable import MAX_SHIFT_PX, check_search, decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
-from synlf_core.replay import Replay
-from synlf_core.result import DepthResult
-from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.checkpoint import load_model
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.star import choose_views, radius
@@ -83,7 +83,11 @@ class DepthPipeline:
         self.offsets = choose_views(self.decoder.offsets, model.config) if self.decoder else ()
         if self.decoder:
             self.search_range(self.offsets, self.decoder.size)
-        self._decode, self._network, self._finish = Replay(stages.decode), Replay(stages.network), Replay(stages.finish)
+        self._decode, self._network, self._finish = (
+            CudaGraph(stages.decode),
+            CudaGraph(stages.network),
+            CudaGraph(stages.finish),
+        )
         self._one_at_a_time = threading.Lock()  # replays share their buffers
 
     @classmethod

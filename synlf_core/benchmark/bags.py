@@ -10,10 +10,10 @@ import numpy as np
 
 from synlf_core.bags.processing import BagRun, CameraTopics
 from synlf_core.bags.reader import BagReader, Record
-from synlf_core.bags.types import IMAGE, header
 from synlf_core.bags.writer import BagWriter
+from synlf_core.inference.pipeline import DEFAULT_SETTINGS, DepthPipeline
 from synlf_core.messages import OUTPUTS, OutputSettings, image_fields
-from synlf_core.pipeline import DEFAULT_SETTINGS, DepthPipeline
+from synlf_core.messages.typestore import IMAGE, header
 
 
 class _TimedWriter(BagWriter):

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from synlf_core.calibration import Depth
 from synlf_core.device import fast_precision
-from synlf_core.filters import fixed_point, flying_pixels, mark_out_of_range, unlit
 from synlf_core.geometry.depth import depth_from_disparity, disparity_from_depth
+from synlf_core.inference.filters import fixed_point, flying_pixels, mark_out_of_range, unlit
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import Offset
-from synlf_core.settings import DepthSettings
 from synlf_core.visdepth.model import Prediction, VisDepth
 from synlf_core.visdepth.tolerance import WorkingRange
 

@@ -6,8 +6,8 @@ from support.light_fields import plate_before_wall
 
 from synlf_core import DepthPipeline, SynLFError
 from synlf_core.calibration import Calibration, Camera, Depth
-from synlf_core.filters import fixed_point, flying_pixels, speckles
-from synlf_core.settings import DepthSettings
+from synlf_core.inference.filters import fixed_point, flying_pixels, speckles
+from synlf_core.inference.settings import DepthSettings
 
 METRIC = Depth(alpha=6, beta=-6, min_m=0.6, max_m=2)
 PLATE_M, WALL_M = 6 / 7.1, 6 / 4.7

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from synlf_core.inference.result import DepthResult
 from synlf_core.io.atomic import write_bytes
 from synlf_core.io.images import read_image, write_image
 from synlf_core.io.preview import preview
-from synlf_core.result import DepthResult
 
 DISPARITY, CONFIDENCE, PREVIEW = "disparity.tiff", "confidence.tiff", "preview.png"
 DEPTH, POINTS = "depth.tiff", "points.ply"

@@ -9,7 +9,7 @@ from torch import Tensor
 Outputs = TypeVar("Outputs")
 
 
-class Replay(Generic[Outputs]):
+class CudaGraph(Generic[Outputs]):
     """Calls a function of tensors and constants. On CUDA it replays a graph until a shape or a constant changes.
 
     The function must not wait for the GPU. On CUDA each call overwrites the outputs of the one before.

@@ -1,0 +1,1 @@
+"""Generated RGB-D scenes, so that training needs no download."""

@@ -8,7 +8,8 @@ from numba import njit
 
 Vector = tuple[float, float, float]
 _OPTIONS: dict[str, Any] = {"cache": True, "fastmath": True, "error_model": "numpy"}
-compiled = njit(**_OPTIONS | {"forceinline": True, "_nrt": False})
+_INLINED: dict[str, Any] = {"forceinline": True, "_nrt": False}
+compiled = njit(**_OPTIONS, **_INLINED)
 """For functions that make no arrays. Counting references to those passed in would double a ray's time."""
 compiled_loop = njit(**_OPTIONS)
 

@@ -15,7 +15,8 @@ def colourise(values: np.ndarray, low: float, high: float) -> np.ndarray:
 def preview(image: np.ndarray, disparity: np.ndarray, confidence: np.ndarray, depth_m: np.ndarray | None) -> np.ndarray:
     """Side by side: the centre view, the disparity with red near, the confidence, and what keeps a depth."""
     sure = disparity[confidence >= min(0.5, np.median(confidence))]
-    coloured = colourise(disparity, *np.percentile(sure[::7], [0.5, 99.5]))
+    low, high = np.nanpercentile(sure[::7], [0.5, 99.5]) if np.isfinite(sure[::7]).any() else (0, 1)
+    coloured = colourise(disparity, low, high)
     gain = 255 / max(float(np.percentile(image[::4, ::4], 99.5)), 1)
     panels = [cv2.convertScaleAbs(image, alpha=gain), coloured, np.dstack([(255 * confidence).astype(np.uint8)] * 3)]
     if depth_m is None:

@@ -1,10 +1,11 @@
 """Choosing where to compute, and putting that device in its fast form."""
 
-import ctypes
-import platform
+import logging
+import os
 import time
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from torch import Tensor
 
 from synlf_core.errors import SynLFError
 
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+ROOT = Path("/")
+NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"  # on the PCI bus
+NVIDIA_FILES = ("dev/nvidia[0-9]*", "dev/nvgpu", "dev/nvhost-gpu", "usr/lib/wsl/lib/libcuda.so*")
+"""A card with its driver, a Jetson's GPU under either name, and a card under WSL."""
 CPU_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 
 
@@ -21,14 +25,37 @@ def choose_device(name: str = "auto") -> torch.device:
     """CUDA where there is one, else the CPU; or the device named."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+        if warning := unseen_gpu_warning():
+            logging.getLogger(__name__).warning(warning)
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     if name != "cpu" and name not in gpus and f"{name}:0" not in gpus:
         raise SynLFError(
             f"device '{name}' is not available here. Use auto, cpu, or cuda[:N] with a CUDA build of torch."
         )
-    if name == "cpu":
-        _keep_freed_memory()
     return torch.device(name)
+
+
+def unseen_gpu_warning() -> str:
+    """The cause and the remedy if this machine has an NVIDIA GPU that torch does not see, and else nothing."""
+    if torch.cuda.is_available() or not _has_nvidia_gpu():
+        return ""
+    if torch.version.cuda is None:
+        remedy = f"Install a CUDA build in place of torch {torch.__version__}"
+    elif (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) in ("", "-1"):
+        remedy = f"Unset CUDA_VISIBLE_DEVICES, which is '{visible}'"
+    else:
+        remedy = f"It needs a driver for CUDA {torch.version.cuda}, and in Docker --gpus all"
+    return (
+        f"Computing on the CPU: this machine has an NVIDIA GPU, but torch does not see it. {remedy}. "
+        "A Jetson needs JetPack's own torch. To stay on the CPU, set the device to cpu."
+    )
+
+
+def _has_nvidia_gpu() -> bool:
+    return any(any(ROOT.glob(pattern)) for pattern in NVIDIA_FILES) or any(
+        vendor.read_text().strip() == NVIDIA_VENDOR and vendor.with_name("class").read_text().startswith(DISPLAY_CLASS)
+        for vendor in ROOT.glob("sys/bus/pci/devices/*/vendor")
+    )
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
@@ -71,10 +98,3 @@ class Stopwatch:
             return {stage: end - start for stage, (start, end) in zip(stages, spans, strict=True)}
         self.marks[stages[-1]].synchronize()
         return {stage: start.elapsed_time(end) / 1000 for stage, (start, end) in zip(stages, spans, strict=True)}
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns each large tensor to the kernel, and faulting it back in costs more than the arithmetic."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1), (M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(option, value)

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from synlf_core.errors import SynLFError, describe_os_error, naming
 from synlf_core.io.images import write_image
 from synlf_core.io.outputs import output_file
+from synlf_core.io.process import tune_process
 from synlf_core.lenslet.averaging import MAX_FRAMES, RawAverage
 from synlf_core.messages import read_frame
 from synlf_ros.advice import PROFILE_VARIABLES, shared_memory_profile
@@ -56,6 +57,7 @@ class Shot(Node):
 
 def main() -> int:
     args = _parse()
+    tune_process()
     if not any(map(os.environ.get, PROFILE_VARIABLES)):
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(shared_memory_profile())))
     rclpy.init(args=["--ros-args", "--log-level", "error"], signal_handler_options=SignalHandlerOptions.NO)

@@ -15,7 +15,7 @@ from sensor_msgs import msg as sensor_msgs
 from synlf_core.bags.pairing import StampIndex
 from synlf_core.bags.regions import RegionFollower
 from synlf_core.calibration import Depth, Mount, calibration_digest
-from synlf_core.device import Stopwatch
+from synlf_core.device import Stopwatch, unseen_gpu_warning
 from synlf_core.errors import SynLFError, is_out_of_memory
 from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.inference.result import DepthResult
@@ -68,6 +68,9 @@ class DepthNode(Node):
         self._settings = LiveSettings(self, NodeSettings)
         self._model = declare_fixed(self, "model", "fast", "fast, accurate, or the path of a checkpoint.")
         device = declare_fixed(self, "device", "auto", "auto (CUDA where there is one), cpu or cuda[:N].")
+        if device == "auto" and (warning := unseen_gpu_warning()):
+            self.get_logger().warning(warning)
+            self._health.device_warning, device = warning, "cpu"
         self._pipeline = DepthPipeline.load(None, self._model, device)
         self._outputs = {topic: frame_publisher(self, message_type, topic) for topic, message_type in TYPES.items()}
         self._regions = RegionFollower(cast(StampIndex, DriverInfo(self)))

@@ -29,7 +29,7 @@ class Health:
     def __init__(self, counts_losses: bool) -> None:
         """`counts_losses` is whether the middleware is known to number its messages. Each frame then tells."""
         self.calibration: dict[str, str] = {}
-        self.calibration_fault = ""
+        self.calibration_fault = self.device_warning = ""
         self._lock = Lock()
         self._counts = Counter(dict.fromkeys(COUNTS, 0))
         self._lost = 0 if counts_losses else None
@@ -98,7 +98,10 @@ class Health:
                 "last_refusal": self._fault,
                 **self.calibration,
             }
-            return Status(*self._diagnose(now, inputs, stale_after_s), values)
+            level, message = self._diagnose(now, inputs, stale_after_s)
+            if self.device_warning:
+                level, message = max(level, WARN), f"{message} {self.device_warning}"
+            return Status(level, message, values)
 
     def _finish(self, outcome: str) -> None:
         self._counts[outcome] += 1

@@ -17,9 +17,11 @@ def run(name: str) -> NoReturn:
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: os._exit(0))  # the imports take seconds, and leave nothing to put away
     from synlf_core.errors import is_out_of_memory
+    from synlf_core.io.process import tune_process
     from synlf_ros.faults import OUT_OF_MEMORY
 
     try:
+        tune_process()
         create = importlib.import_module(f"synlf_ros.{name}").create
         from synlf_ros.spinning import spin
 

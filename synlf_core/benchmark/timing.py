@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import cv2
 import torch
 
+from synlf_core.io.process import tune_process
+
 Result = TypeVar("Result")
 
 
@@ -41,11 +43,12 @@ def peak_memory_gb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
-def _use_threads(count: int) -> None:
-    torch.set_num_threads(count)
-    cv2.setNumThreads(count)
+def _start_worker(threads: int) -> None:
+    tune_process()
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
 
 
 def in_new_process(threads: int, function: Callable[..., Result], *arguments: Any) -> Result:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _use_threads, (threads,)) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker, (threads,)) as pool:
         return pool.submit(function, *arguments).result()

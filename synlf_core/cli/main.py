@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from synlf_core.errors import SynLFError, describe_os_error, is_out_of_memory
 from synlf_core.io.interruption import EXIT_INTERRUPTED
+from synlf_core.io.process import tune_process
 
 # Each has a module with add_arguments(parser), which sets the default `run` to a function of the parsed arguments.
 COMMANDS = {
@@ -28,6 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         args = _parse(words)
+        tune_process()
         return args.run(args) or 0
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED

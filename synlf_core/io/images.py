@@ -1,7 +1,6 @@
 """Single images: PNG, TIFF, PGM and JPEG, as (row, column) or RGB (row, column, 3) arrays in their own dtype."""
 
 import io
-import logging
 import struct
 import warnings
 from pathlib import Path
@@ -19,10 +18,6 @@ MAX_PIXELS = 160_000_000
 MAX_FILE_BYTES = 2**30
 TIFF_MARKS = (b"II", b"MM")
 SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".pnm", ".jpg", ".jpeg", ".bmp")
-
-# Both would print what a SynLFError says better, and a warning for each private TIFF tag, such as ImageJ's.
-getattr(cv2.utils, "logging", cv2).setLogLevel(1)  # fatal errors only; the function moved between releases
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
 def read_image(path: Path | str) -> np.ndarray:

@@ -10,6 +10,7 @@ from PIL import Image
 
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import grey_if_colourless, read_image, write_image
+from synlf_core.io.process import tune_process
 
 RNG = np.random.default_rng(0)
 GREY8, RGB8 = RNG.integers(0, 256, (12, 18), np.uint8), RNG.integers(0, 256, (12, 18, 3), np.uint8)
@@ -74,6 +75,7 @@ def test_a_grey_image_saved_in_colour_is_grey(mode, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".png", ".tiff", ".pgm", ".jpg"])
 def test_a_file_cut_short_is_refused_quietly(suffix, tmp_path, capfd):
+    tune_process()
     Image.fromarray(np.tile(GREY8, (9, 9))).save(path := tmp_path / f"a{suffix}")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(SynLFError, match=f"a{suffix}: not a complete"):

@@ -1,5 +1,7 @@
 """What a checkpoint needs, beside its weights, to be rebuilt."""
 
+from typing import ClassVar, TypeAlias
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -33,7 +35,28 @@ class VisDepthConfig(BaseModel):
     prior: str | None = Field(default=None, description="Hugging Face name or folder of a frozen monocular model")
 
 
-PRESETS = {
+class PaperConfig(BaseModel):
+    """The paper's network, with the authors' settings. It always reads their nine views."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    axis_views: ClassVar[int] = 2
+    diagonal_views: ClassVar[int] = 0
+    inner_views: ClassVar[bool] = False
+    max_radius: ClassVar[int] = 2
+
+    feature_channels: int = Field(default=16, ge=8, le=256, multiple_of=8, description="Per view, for correlation")
+    hidden_channels: int = Field(default=32, ge=1, le=512, description="Of each ConvGRU")
+    iterations: int = Field(default=24, ge=1, le=64)
+    use_visibility: bool = Field(default=True, description="Leave out the views that the z-buffer says are hidden")
+    prior: str | None = Field(
+        default="depth-anything/Depth-Anything-V2-Small-hf", description="Hugging Face name or folder of a frozen model"
+    )
+
+
+NetworkConfig: TypeAlias = VisDepthConfig | PaperConfig
+
+PRESETS: dict[str, NetworkConfig] = {
     "fast": VisDepthConfig(inner_views=True, coarse_channels=64, wide_context=True, judge_channels=24),
     "accurate": VisDepthConfig(
         axis_views=4,
@@ -53,14 +76,5 @@ PRESETS = {
         mirrored_pass=True,
         mirrored_gamma=2,
     ),
-    "paper": VisDepthConfig(
-        diagonal_views=0,
-        max_radius=2,
-        use_colour=False,
-        feature_channels=16,
-        volume_channels=8,
-        coarse_channels=32,
-        coarse_iterations=24,
-        prior="depth-anything/Depth-Anything-V2-Small-hf",
-    ),
+    "paper": PaperConfig(),
 }

@@ -4,12 +4,14 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from synlf_core.bags.evaluation import Evaluation
+from synlf_core.bags.read_ahead import read_ahead
 from synlf_core.bags.reader import BagReader, Record
 from synlf_core.bags.regions import RegionFollower
 from synlf_core.bags.writer import BagWriter, WriteError
@@ -107,8 +109,9 @@ class BagRun:
 
     def run(self, bag: BagReader, out: BagWriter, stop: threading.Event) -> None:
         wanted = [self.topics.image, self.topics.calibration, *bag.topics(TRANSFORMS)]
-        with tqdm(total=bag.count(self.topics.image), unit="frame", disable=None) as progress:
-            for record in bag.records([topic for topic in wanted if topic]):
+        records = read_ahead(bag.records([topic for topic in wanted if topic]), self.topics.image)
+        with closing(records), tqdm(total=bag.count(self.topics.image), unit="frame", disable=None) as progress:
+            for record in records:
                 if stop.is_set():
                     return
                 if not self.calibrations:

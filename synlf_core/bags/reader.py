@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rosbags.rosbag2 import Reader
+from rosbags.rosbag2.reader import DirectoryReader
 from rosbags.serde import SerdeError
 
+from synlf_core.bags.mapped_mcap import MappedMcapReader
 from synlf_core.errors import NO_ROOM, SynLFError, is_out_of_memory
 from synlf_core.messages.typestore import IMAGE, typestore
 
@@ -18,16 +20,25 @@ class Record(NamedTuple):
     topic: str
     message_type: str
     recorded_ns: int
-    data: bytes
+    data: bytes | memoryview
 
     def message(self) -> Any:
+        """Its arrays are views of `data`."""
         try:
-            return typestore().deserialize_cdr(self.data, self.message_type)
+            return typestore().deserialize_cdr(memoryview(self.data), self.message_type)
         except (SerdeError, AssertionError, IndexError):
             raise SynLFError(
                 f"A message on {self.topic} is not a valid {self.message_type}. "
                 "If the bag is compressed, give its folder and not a file in it."
             ) from None
+
+
+class _FolderReader(DirectoryReader):
+    STORAGE_PLUGINS = {**DirectoryReader.STORAGE_PLUGINS, "mcap": MappedMcapReader}  # noqa: RUF012
+
+
+class _Reader(Reader):
+    STORAGE_PLUGINS = {**Reader.STORAGE_PLUGINS, "dir": _FolderReader, ".mcap": MappedMcapReader}  # noqa: RUF012
 
 
 def check_sqlite_path(path: Path) -> None:
@@ -61,7 +72,7 @@ class BagReader:
         with self._reporting_damage():
             for database in self.path.glob("*.db3") if self.path.is_dir() else [self.path]:
                 _undo_unfinished_commit(database)
-            self._reader = Reader(self.path)
+            self._reader = _Reader(self.path)
             self._reader.open()
         # Not metadata.yaml's topics: rosbags gives one no messages if its QoS or type hash differs from the file's.
         files = getattr(self._reader.storage, "storages", [self._reader.storage])

@@ -39,7 +39,7 @@ def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
     decoder, result = pipeline.decoder, pipeline(raw)
     assert decoder is not None
     every_view = partial(decoder.decode, raw, decoder.offsets)
-    bag = time_bag_tool(pipeline, raw, frames=max(3, min(50, 10**8 // raw.size)))
+    bag = time_bag_tool(pipeline, raw, frames=max(16, min(50, 10**8 // raw.size)))
     return [
         {"part": f"decoding all {len(decoder.offsets)} views", "ms": median_ms(every_view, 3)},
         {"part": "cloud packing", "ms": median_ms(lambda: OUTPUTS["points"].fields(result, OutputSettings()), 5)},

@@ -1,8 +1,10 @@
 """The message types in our bags. Their definitions are ours and not the bag's, because Humble records none."""
 
+import struct
 from functools import cache
 from typing import Any
 
+import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
@@ -16,6 +18,8 @@ CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
 CALIBRATION = "synlf_ros/msg/Calibration"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
+_BYTES_AFTER_DATA = {IMAGE: 0, CLOUD: 1}  # the latter's is_dense
+_LENGTH = struct.Struct("=I")
 
 
 @cache
@@ -38,6 +42,15 @@ def build(message_type: str, fields: Fields) -> Any:
         elif kind == Nodetype.SEQUENCE and description[0][0] == Nodetype.NAME:
             values[name] = [build(description[0][1], item) for item in fields[name]]
     return typestore().types[message_type](**values)
+
+
+def serialise(message_type: str, fields: Fields) -> list[bytes | memoryview]:
+    """The parts of a message's CDR. An image's or a cloud's data is a part of its own, and is not copied."""
+    if message_type not in _BYTES_AFTER_DATA:
+        return [typestore().serialize_cdr(build(message_type, fields), message_type)]
+    empty = typestore().serialize_cdr(build(message_type, fields | {"data": np.empty(0, np.uint8)}), message_type)
+    data, end = memoryview(fields["data"]), len(empty) - _BYTES_AFTER_DATA[message_type]
+    return [empty[: end - _LENGTH.size], _LENGTH.pack(len(data)), data, empty[end:]]
 
 
 def header(stamp_ns: int, frame_id: str) -> Fields:

@@ -18,9 +18,9 @@ class FeatureEncoder(nn.Sequential):
         super().__init__(conv_relu(1, channels), *(Residual(channels) for _ in range(4)), conv(channels, channels, 1))
 
     def forward(self, views: Tensor) -> Tensor:
-        """(batch, 1, row, column) to features of unit length."""
+        """(batch, 1, row, column) to features whose mean square is 1."""
         features = super().forward(views)
-        return F.normalize(features, dim=1, eps=1e-3)
+        return F.rms_norm(features.movedim(1, -1), features.shape[1:2], eps=1e-6).movedim(-1, 1).to(features.dtype)
 
 
 class ContextEncoder(nn.Module):

@@ -23,7 +23,9 @@ class Hourglass(nn.Module):
         )
         self.up = nn.ModuleList(conv(coarse, fine, axes=3, gain=0.5) for fine, coarse in pairwise(WIDTHS))
         self.last = conv(GROUPS, GROUPS, axes=3, gain=0.3)
-        self.gates = nn.ModuleList(conv(mono_channels, width) for width in WIDTHS) if mono_channels else nn.ModuleList()
+        self.modulation = (
+            nn.ModuleList(conv(mono_channels, width) for width in WIDTHS) if mono_channels else nn.ModuleList()
+        )
 
     def forward(self, volume: Tensor, mono: Tensor | None) -> Tensor:
         """`volume` is the mean of C_raw over the views, and `mono` has its rows and columns."""
@@ -33,7 +35,7 @@ class Hourglass(nn.Module):
             if mono is not None:
                 features = (
                     features
-                    * (2 * self.gates[scale](F.avg_pool2d(mono, 2**scale, ceil_mode=True)).sigmoid())[..., None]
+                    * (2 * self.modulation[scale](F.avg_pool2d(mono, 2**scale, ceil_mode=True)).sigmoid())[..., None]
                 )
             scales.append(features)
         for layer, finer in zip(self.up[::-1], scales[-2::-1], strict=True):

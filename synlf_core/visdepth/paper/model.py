@@ -90,8 +90,8 @@ class PaperVisDepth(nn.Module):
 
         features = self.encoder(centre)
         pairs = zip(sides, self.offsets, strict=True)
-        raw = torch.stack([correlate(features, self.encoder(side), offset, levels) for side, offset in pairs], 3)
-        every_view = aggregate(raw, raw.new_ones(len(raw), len(sides), *raw.shape[1:3]))
+        raw = [correlate(features, self.encoder(side), offset, levels) for side, offset in pairs]
+        every_view = aggregate(raw, views.new_ones(1, len(raw), 1, 1))
         regularised = self.hourglass(every_view, mono)
         disparity = initial = soft_argmin(self.cost(regularised)[:, 0], levels)
 

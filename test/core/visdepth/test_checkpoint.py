@@ -6,11 +6,12 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from support.light_fields import plate_before_wall
+from support.priors import save_tiny_prior
 
 from synlf_core.errors import SynLFError
-from synlf_core.visdepth.checkpoint import SHIPPED, load_model, save_model
+from synlf_core.training.growth import grow
+from synlf_core.visdepth.checkpoint import SHIPPED, load_model, new_network, save_model
 from synlf_core.visdepth.config import PRESETS
-from synlf_core.visdepth.model import VisDepth
 
 STORED = Path(__file__).parent / "format_1"
 OFFSETS = ((0, 0), (1, 0), (0, 1), (-1, 0), (0, -1), (2, 0), (0, 2), (-2, 0), (0, -2))
@@ -26,6 +27,14 @@ def predict(model):
 def test_a_stored_checkpoint_of_format_1_still_gives_its_answer(name):
     difference = np.abs(predict(load_model(STORED / f"{name}.safetensors")) - np.load(STORED / f"{name}.npy"))
     assert np.percentile(difference, 95) < 1e-3  # rounding may tip a choice between two surfaces
+
+
+def test_the_first_releases_paper_preset_still_gives_its_answer_and_can_be_fine_tuned(monkeypatch):
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(STORED)  # where its prior's folder is
+    stored = load_model("with_prior.safetensors")
+    for model in (stored, grow(stored, stored.config).eval()):
+        assert np.percentile(np.abs(predict(model) - np.load("with_prior.npy")), 95) < 1e-4
 
 
 @pytest.mark.parametrize(
@@ -45,25 +54,11 @@ def test_another_projects_weights_and_an_unknown_name_are_refused(tmp_path):
         load_model("fastest")
 
 
-@pytest.mark.parametrize("kind", ["dinov2", "depth_anything"])
-def test_a_prior_is_used_frozen_and_not_saved(tmp_path, kind):
-    transformers = pytest.importorskip("transformers")
-    shape = transformers.Dinov2Config(
-        hidden_size=24,
-        num_hidden_layers=4,
-        num_attention_heads=2,
-        out_indices=[1, 2, 3, 4],
-        reshape_hidden_states=False,
-    )
-    if kind == "dinov2":
-        monocular = transformers.Dinov2Model(shape)
-    else:
-        whole = transformers.DepthAnythingConfig(backbone_config=shape, reassemble_hidden_size=24)
-        monocular = transformers.DepthAnythingForDepthEstimation(whole)
-    monocular.save_pretrained(tmp_path / "prior")
-    model = VisDepth(PRESETS["paper"].model_copy(update={"prior": str(tmp_path / "prior")}))
+@pytest.mark.parametrize(("preset", "kind"), [("fast", "dinov2"), ("paper", "depth_anything")])
+def test_a_prior_is_used_frozen_and_not_saved(tmp_path, preset, kind):
+    original = save_tiny_prior(tmp_path / "prior", kind)
+    model = new_network(PRESETS[preset].model_copy(update={"prior": str(tmp_path / "prior")})).eval()
 
-    original = getattr(monocular, "backbone", monocular)
     assert torch.equal(model.prior.backbone.embeddings.cls_token, original.embeddings.cls_token)
     assert not any(weight.requires_grad for weight in model.prior.backbone.parameters())
     without = predict(model)
@@ -78,4 +73,4 @@ def test_a_prior_is_used_frozen_and_not_saved(tmp_path, kind):
 def test_a_missing_prior_is_named(tmp_path):
     pytest.importorskip("transformers")
     with pytest.raises(SynLFError, match="cannot load this prior"):
-        VisDepth(PRESETS["paper"].model_copy(update={"prior": str(tmp_path)}))
+        new_network(PRESETS["paper"].model_copy(update={"prior": str(tmp_path)}))

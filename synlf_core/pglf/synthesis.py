@@ -76,7 +76,8 @@ def project_views(
     surfaces = colours(slice(None), seen)
     for index in np.flatnonzero(rng.random(len(seen)) < recessed_share):
         one = slice(index, index + 1)
-        recess = fetch(recessed_patches(rng, front.disparity[index])[None, None], seen[one], steps)[:, :, 0]
+        patches = recessed_patches(rng, front.images[index], front.disparity[index])
+        recess = fetch(patches[None, None], seen[one], steps)[:, :, 0]
         transparency = min(rng.uniform(0.4, 1.3), 1.0)
         surfaces[one].lerp_(colours(one, seen[one] - recess), transparency)
     coverage = shrink(known.float(), SUPERSAMPLING)

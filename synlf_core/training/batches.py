@@ -13,7 +13,7 @@ from synlf_core.lightfield import Offset
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.degradation import aberrate, blank, degrade
 from synlf_core.training.light_fields import MARGIN_PX, USUAL_SPAN, Scenes, SceneSource
-from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.config import NetworkConfig, VisDepthConfig
 from synlf_core.visdepth.model import search_levels
 from synlf_core.visdepth.star import radius
 
@@ -47,7 +47,7 @@ class BatchSource:
     def __init__(
         self,
         config: TrainingConfig,
-        network: VisDepthConfig,
+        network: NetworkConfig,
         photos: Sequence[np.ndarray],
         seed: Sequence[int],
         device: torch.device,
@@ -85,7 +85,7 @@ class BatchSource:
         recorded = blank(rng, ideal) if capped else degrade(rng, ideal)
         if rng.random() < mix.mono:
             recorded[-3:] = recorded[0]
-        if self.network.mirrored_pass and rng.random() < mix.second_tone:
+        if isinstance(self.network, VisDepthConfig) and self.network.mirrored_pass and rng.random() < mix.second_tone:
             return recorded**self.network.mirrored_gamma
         return recorded
 

@@ -1,9 +1,9 @@
 """The settings of a training run."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Recipe = Literal["quick", "paper"]
 
@@ -16,7 +16,7 @@ class TrainingConfig(BaseModel):
     )
     start_from: str | None = Field(default=None, description="model to fine-tune or to grow: a shipped name or a file")
     recipe: Recipe | None = Field(
-        default=None, description="loss, optimiser and schedule: quick or paper (default: paper for that preset only)"
+        default=None, description="synthesis, loss and optimiser: quick or paper (default: paper for that preset only)"
     )
     steps: int = Field(default=14000, ge=1, description="optimiser steps")
     batch_size: int = Field(default=4, ge=1, le=1024, description="crops a step, in each process")
@@ -30,13 +30,23 @@ class TrainingConfig(BaseModel):
     rgbd_share: float = Field(
         default=0.7, gt=0, le=1, description="of the scenes, with --rgbd; the rest are procedural"
     )
-    traced_share: float = Field(default=0.6, ge=0, le=1, description="of the procedural scenes; the rest are PG-LF's")
+    traced_share: float = Field(
+        default=0.6,
+        ge=0,
+        le=1,
+        description="of the procedural scenes, or 0 with the paper's recipe; the rest are PG-LF's",
+    )
     defocus: bool = Field(default=True, description="synthesise defocus")
     non_lambertian: bool = Field(default=True, description="synthesise gloss, metal and glass")
     visibility: bool = Field(default=True, description="mask hidden views in the network")
     prior: str | None = Field(
         default=None, description="Hugging Face name or folder of a frozen prior, or none (default: the preset's)"
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trace_nothing_for_the_paper(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"traced_share": 0} | given if (given.get("recipe") or given.get("preset")) == "paper" else given
 
     @property
     def chosen_recipe(self) -> Recipe:

@@ -3,17 +3,19 @@
 import torch
 
 from synlf_core.errors import SynLFError
-from synlf_core.visdepth.checkpoint import own_weights
-from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.checkpoint import Network, new_network, own_weights, suit_prior
+from synlf_core.visdepth.config import NetworkConfig
 
 FAINT = 0.003
 
 
 @torch.no_grad()
-def grow(small: VisDepth, config: VisDepthConfig) -> VisDepth:
+def grow(small: Network, config: NetworkConfig) -> Network:
     """A network of `config` that computes what `small` does: its new channels start random, and unread."""
-    large = VisDepth(config)
+    if type(small.config) is not type(config):
+        raise SynLFError("the paper's network and ours share no weights. Leave out --preset or --start-from.")
+    large = new_network(config)
+    suit_prior(large, own_weights(small))
     weights = large.state_dict()
     for name, old in own_weights(small).items():
         if name not in weights or any(had > has for had, has in zip(old.shape, weights[name].shape, strict=True)):

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
 from synlf_core.lightfield import CENTRE, PAPER_VIEWS, Offset, square_offsets
+from synlf_core.pglf.as_published import synthesise_as_published
 from synlf_core.pglf.random_fields import log_uniform
 from synlf_core.pglf.synthesis import Layer, synthesise
 from synlf_core.tracing.cells import random_cell
@@ -18,7 +19,7 @@ from synlf_core.tracing.rendering import render
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import Crop, Frames, worker_rng
 from synlf_core.training.mix import Mix
-from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.config import NetworkConfig, VisDepthConfig
 from synlf_core.visdepth.star import REACH, choose_views, radius
 
 MARGIN_PX = 24
@@ -39,7 +40,7 @@ class Scenes(NamedTuple):
     crop_px: int
 
 
-def random_views(rng: np.random.Generator, mix: Mix, network: VisDepthConfig) -> tuple[Offset, ...]:
+def random_views(rng: np.random.Generator, mix: Mix, network: NetworkConfig) -> tuple[Offset, ...]:
     """What the network reads of a 5x5 to 15x15 camera."""
     side = 9 if rng.random() < mix.nine_by_nine else int(rng.choice([5, 7, 7, 11, 13, 15]))
     square = square_offsets(side)
@@ -49,7 +50,8 @@ def random_views(rng: np.random.Generator, mix: Mix, network: VisDepthConfig) ->
         "round": {(u, v) for u, v in square if np.hypot(u, v) <= side / 2},
         "square": set(square),
     }
-    return choose_views(apertures[rng.choice(list(mix.apertures), p=list(mix.apertures.values()))], network)
+    aperture = apertures[rng.choice(list(mix.apertures), p=list(mix.apertures.values()))]
+    return choose_views(aperture, cast(VisDepthConfig, network))
 
 
 def _zooms(config: TrainingConfig) -> tuple[int, int]:
@@ -67,7 +69,7 @@ def _random_disparity(rng: np.random.Generator, nearness: Tensor, spans: tuple[f
 
 class TracedScenes(IterableDataset[Scenes]):
     def __init__(
-        self, config: TrainingConfig, network: VisDepthConfig, photos: Sequence[np.ndarray], seed: Sequence[int]
+        self, config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], seed: Sequence[int]
     ) -> None:
         self.config, self.mix, self.network, self.photos, self.seed = config, Mix.of(config), network, photos, seed
 
@@ -90,7 +92,7 @@ class SceneSource:
     def __init__(
         self,
         config: TrainingConfig,
-        network: VisDepthConfig,
+        network: NetworkConfig,
         photos: Sequence[np.ndarray],
         seed: Sequence[int],
         device: torch.device,
@@ -135,10 +137,11 @@ class SceneSource:
         layers = [Layer(*layer) for layer in zip(images.float().unbind(1), (scale * disparity).unbind(1), strict=True)]
         layers = layers if rng.random() < mix.layered else layers[:1]
 
+        views_of = synthesise_as_published if mix.as_published else synthesise
         twin = copy.deepcopy(rng)  # gives the colour centre the same gloss and defocus as the grey views
-        colour = synthesise(layers[:1], (CENTRE,), effects, twin)[0][:, 0] + 1e-6
+        colour = views_of(layers[:1], (CENTRE,), effects, twin)[0][:, 0] + 1e-6
         layers = [layer._replace(images=layer.images.mean(1, keepdim=True)) for layer in layers]
-        grey, truth = synthesise(layers, offsets, effects, rng)
+        grey, truth = views_of(layers, offsets, effects, rng)
         planes = torch.cat([grey[:, :, 0], grey[:, 0] * colour / colour.mean(1, keepdim=True)], 1)
         truth /= scale
         extremes = float(truth.min()), float(truth.max())

@@ -39,13 +39,11 @@ def _choice_loss(estimate: Estimate, truth: Tensor) -> Tensor:
     return (logits.logsumexp(1) - (logits + fits).logsumexp(1)).mean((1, 2, 3))
 
 
-def confidence_loss(estimate: Estimate, truth: Tensor) -> Tensor:
+def confidence_loss(disparity: Tensor, certainty: Tensor, truth: Tensor) -> Tensor:
     """One logit answers for three tolerances, so that it ranks small errors as well as large ones."""
-    error = (estimate.disparity.detach() - truth).abs()
+    error = (disparity.detach() - truth).abs()
     losses = [
-        F.binary_cross_entropy_with_logits(
-            estimate.certainty + 2 * math.log(factor), (error < factor * TOLERANCE_PX).float()
-        )
+        F.binary_cross_entropy_with_logits(certainty + 2 * math.log(factor), (error < factor * TOLERANCE_PX).float())
         for factor in (0.4, 1, 2.5)
     ]
     return torch.stack(losses).mean()
@@ -89,7 +87,9 @@ def visdepth_loss(trace: Trace, truth: Tensor) -> Tensor:
         for estimate, share in zip(estimates, shares, strict=True):
             stage = _disparity_loss(estimate.disparity, target) + 0.4 * _choice_loss(estimate, target)
             per_crop = per_crop + weight * share / sum(shares) * stage
-            confidence.append(weight * share / sum(shares) * confidence_loss(estimate, target))
+            confidence.append(
+                weight * share / sum(shares) * confidence_loss(estimate.disparity, estimate.certainty, target)
+            )
     # A crop too dark or plain to solve has large, noisy gradients, which would drown those of the others.
     difficulty = (_errors(trace.fine[-1].disparity.detach(), truth) + 0 * truth).nanmean((1, 2)).nan_to_num(1.0)
     doubt = 0.2 * torch.stack(confidence).sum() + JUDGE_WEIGHT * judged

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
+from synlf_core.pglf.as_published import PUBLISHED_SHARES
 from synlf_core.pglf.synthesis import SynthesisConfig
 from synlf_core.tracing.cells import CellMix
 from synlf_core.training.config import TrainingConfig
@@ -27,6 +28,8 @@ class Mix(BaseModel):
     """Of PG-LF's batches: those whose holes show the next surface. The others' are filled at random."""
     cells: CellMix = CellMix()
     synthesis: SynthesisConfig = SynthesisConfig()
+    as_published: bool = False
+    """Whether PG-LF splats, fills and blurs as the paper does."""
 
     capped: float = 0.02
     """Of the crops: a capped lens or an even wall, where confidence must learn to say so."""
@@ -46,10 +49,22 @@ class Mix(BaseModel):
     @classmethod
     def of(cls, config: TrainingConfig) -> "Mix":
         off = ["defocus"] * (not config.defocus) + ["gloss", "recessed_patches"] * (not config.non_lambertian)
-        usual = cls()
-        return cls(
-            traced=config.traced_share * (1 - config.rgbd_share if config.rgbd else 1),
-            deep_defocus=usual.deep_defocus * config.defocus,
-            cells=CellMix(defocus=usual.cells.defocus * config.defocus, shiny=config.non_lambertian),
-            synthesis=SynthesisConfig(**dict.fromkeys(off, 0.0)),
+        usual = PAPER_MIX if config.chosen_recipe == "paper" else cls()
+        return usual.model_copy(
+            update={
+                "traced": config.traced_share * (1 - config.rgbd_share if config.rgbd else 1),
+                "deep_defocus": usual.deep_defocus * config.defocus,
+                "cells": CellMix(defocus=usual.cells.defocus * config.defocus, shiny=config.non_lambertian),
+                "synthesis": usual.synthesis.model_copy(update=dict.fromkeys(off, 0.0)),
+            }
         )
+
+
+PAPER_MIX = Mix(
+    apertures={"paper": 1},
+    deep_defocus=PUBLISHED_SHARES.defocus,
+    layered=0,
+    synthesis=PUBLISHED_SHARES,
+    as_published=True,
+    aberrated=0,
+)

@@ -1,5 +1,7 @@
 """The paper's loss: L1 on the first disparity and on every iteration, and a gradient term on the last."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -33,13 +35,18 @@ def gradient_loss(disparity: Tensor, truth: Tensor) -> Tensor:
     return torch.stack([_mean_absolute(scale.diff(dim=axis)) for scale in scales for axis in (1, 2)]).sum()
 
 
-def paper_loss(trace: Trace, truth: Tensor) -> Tensor:
-    """Each stage meets the truth at its own resolution. The confidence, which the paper lacks, adds a term."""
-    judged, truth = judge_loss(trace, truth), searched(truth, trace.levels)
+def disparity_loss(initial: Tensor, steps: Sequence[Tensor], truth: Tensor) -> Tensor:
+    """L_init + L_gru + λ·L_grad. Each disparity meets the truth at its own resolution: full, half or quarter."""
     half = halve_disparity(truth)
-    stages = [(estimate, half) for estimate in trace.coarse] + [(estimate, truth) for estimate in trace.fine]
-    loss = _mean_absolute(trace.initial - halve_disparity(half))
-    for age, (estimate, target) in enumerate(reversed(stages)):
-        loss = loss + GAMMA**age * _mean_absolute(estimate.disparity - target)
-    last = trace.fine[-1]
-    return loss + GRADIENT_WEIGHT * gradient_loss(last.disparity, truth) + confidence_loss(last, truth) + judged
+    truths = {each.shape: each for each in (truth, half, halve_disparity(half))}
+    loss = _mean_absolute(initial - truths[initial.shape])
+    for age, step in enumerate(reversed(steps)):
+        loss = loss + GAMMA**age * _mean_absolute(step - truths[step.shape])
+    return loss + GRADIENT_WEIGHT * gradient_loss(steps[-1], truth)
+
+
+def paper_loss(trace: Trace, truth: Tensor) -> Tensor:
+    """For our networks. The confidence, which the paper lacks, adds a term."""
+    judged, truth, last = judge_loss(trace, truth), searched(truth, trace.levels), trace.fine[-1]
+    loss = disparity_loss(trace.initial, [estimate.disparity for estimate in trace.coarse + trace.fine], truth)
+    return loss + confidence_loss(last.disparity, last.certainty, truth) + judged

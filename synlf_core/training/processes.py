@@ -7,8 +7,6 @@ from contextlib import contextmanager
 import torch
 from torch import distributed, nn
 
-from synlf_core.visdepth.model import Trace, VisDepth
-
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[torch.device]:
@@ -30,19 +28,6 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-class _Traced(nn.Module):
-    """DistributedDataParallel wraps only `forward`, and training calls `trace`."""
-
-    def __init__(self, model: VisDepth) -> None:
-        super().__init__()
-        self.model = model
-        self.trace = model.trace
-
-    def forward(self, *arguments: object) -> Trace:
-        return self.trace(*arguments)  # type: ignore[arg-type]
-
-
-def shared_trace(model: VisDepth) -> nn.Module:
-    """`model.trace`, with gradients averaged over the group."""
-    traced = _Traced(model)
-    return nn.parallel.DistributedDataParallel(traced) if distributed.is_initialized() else traced
+def shared(module: nn.Module) -> nn.Module:
+    """With gradients averaged over the group."""
+    return nn.parallel.DistributedDataParallel(module) if distributed.is_initialized() else module

@@ -13,8 +13,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.io.atomic import atomic_path, write_bytes
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.optimiser import Optimiser
-from synlf_core.visdepth.checkpoint import load_model, own_weights, restore_weights
-from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.checkpoint import Network, load_model, own_weights, restore_weights
 
 Record = dict[str, float]
 FREE_TO_CHANGE = ("steps", "validate_every", "workers")
@@ -30,16 +29,16 @@ class RunFolder:
             if output.exists() and not self.state_path.exists():
                 raise SynLFError(f"{output}: would be overwritten, and no run here wrote it. Use another --out.")
 
-    def best_model(self) -> VisDepth | None:
+    def best_model(self) -> Network | None:
         return load_model(self.model_path).train() if self.model_path.exists() else None
 
-    def save(self, model: VisDepth, optimiser: Optimiser, step: int, log: list[Record]) -> None:
+    def save(self, model: Network, optimiser: Optimiser, step: int, log: list[Record]) -> None:
         tensors = {f"model/{name}": value for name, value in own_weights(model).items()}
         tensors |= {f"optimiser/{name}": value.cpu().contiguous() for name, value in optimiser.state().items()}
         header = {"step": str(step), "log": json.dumps(log), "config": self.config.model_dump_json()}
         write_bytes(self.state_path, save(tensors, header))
 
-    def resume(self, model: VisDepth, optimiser: Optimiser) -> tuple[int, list[Record]]:
+    def resume(self, model: Network, optimiser: Optimiser) -> tuple[int, list[Record]]:
         """The step that was reached, and the log so far."""
         if not self.state_path.exists():
             return 0, []

@@ -7,32 +7,29 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from synlf_core.device import fast_precision
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import read_photos
 from synlf_core.training.growth import grow
 from synlf_core.training.optimiser import Optimiser
-from synlf_core.training.processes import rank, shared_trace
+from synlf_core.training.passes import BatchLoss
+from synlf_core.training.processes import rank, shared
 from synlf_core.training.recipes import RECIPES
 from synlf_core.training.run_folder import RunFolder
 from synlf_core.training.validation import validate, validation_batches
-from synlf_core.visdepth.checkpoint import load_model, save_model
+from synlf_core.visdepth.checkpoint import Network, load_model, new_network, save_model
 from synlf_core.visdepth.config import PRESETS
-from synlf_core.visdepth.model import VisDepth
-from synlf_core.visdepth.rivals import RADII, Schedule
-from synlf_core.visdepth.star import star_of
 
 SAVE_EVERY = 100
 
 
-def initial_model(config: TrainingConfig) -> VisDepth:
+def initial_model(config: TrainingConfig) -> Network:
     torch.manual_seed(config.seed)
     start = load_model(config.start_from) if config.start_from else None
     network = start.config if start and not config.preset else PRESETS[config.preset or "fast"]
     prior = None if config.prior == "none" else config.prior or network.prior
     network = network.model_copy(update={"use_visibility": config.visibility, "prior": prior})
-    return grow(start, network) if start else VisDepth(network)
+    return grow(start, network) if start else new_network(network)
 
 
 class Trainer:
@@ -44,7 +41,7 @@ class Trainer:
         self.optimiser = Optimiser(self.model, self.recipe)
         self.step, self.log = self.folder.resume(self.model, self.optimiser)
         self.best_cost = math.inf
-        self.trace = shared_trace(self.model)
+        self.loss = shared(BatchLoss(self.model, self.recipe))
         self.photos = read_photos(config.textures)
         self.source = BatchSource(config, self.model.config, self.photos, (1, config.seed, self.step, rank()), device)
 
@@ -71,24 +68,12 @@ class Trainer:
         return self.folder.model_path
 
     def train_step(self, batch: Batch) -> Tensor:
-        star = star_of(batch.offsets, self.device)
-        with fast_precision(self.device):
-            trace = self.trace(batch.views, batch.centre, star, batch.levels, self._random_schedule())
-        loss = self.recipe.loss(trace, batch.disparity)
+        loss = self.loss(batch, self.source.rng)
         loss.backward()
         peak = self.config.learning_rate or self.recipe.learning_rate
         self.optimiser.step(peak * self.recipe.schedule((self.step + 0.5) / self.config.steps))
         self.step += 1
         return loss.detach()
-
-    def _random_schedule(self) -> Schedule:
-        """Varied counts and radii, so that users can trade time for accuracy afterwards."""
-        rng, most = self.source.rng, self.recipe.most_iterations
-        coarse, fine = (
-            rng.choice(RADII, min(wanted, most) - 1 + int(rng.random() < (0.5 if wanted > most else 0.2))).tolist()
-            for wanted in (self.model.config.coarse_iterations, self.model.config.fine_iterations)
-        )
-        return Schedule((0, *coarse), (*fine, RADII[0]))
 
     def _validate(self, held_out: list[Batch], loss: float) -> None:
         if not self.folder.state_path.exists():  # outputs with no state beside them would block the resumption

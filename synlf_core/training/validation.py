@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from synlf_core.device import fast_precision
 from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.images import write_image
 from synlf_core.io.preview import colourise
@@ -14,10 +13,9 @@ from synlf_core.metrics import disparity_scores
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.loss import searched
-from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.model import VisDepth
-from synlf_core.visdepth.rivals import Schedule
-from synlf_core.visdepth.star import star_of
+from synlf_core.training.passes import predict
+from synlf_core.visdepth.checkpoint import Network
+from synlf_core.visdepth.config import NetworkConfig
 from synlf_core.visdepth.tolerance import tolerance_px
 
 FALSE_COST = 5
@@ -25,7 +23,7 @@ FALSE_COST = 5
 
 
 def validation_batches(
-    config: TrainingConfig, network: VisDepthConfig, photos: Sequence[np.ndarray], device: torch.device
+    config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], device: torch.device
 ) -> list[Batch]:
     """The same scenes whatever the run's seed and switches, so that runs compare. Short runs get fewer."""
     source = BatchSource(TrainingConfig(crop_px=160, batch_size=1), network, photos, (0,), device)
@@ -33,15 +31,9 @@ def validation_batches(
 
 
 @torch.no_grad()
-def validate(model: VisDepth, batches: Sequence[Batch], picture_path: Path) -> dict[str, float]:
+def validate(model: Network, batches: Sequence[Batch], picture_path: Path) -> dict[str, float]:
     """Pooled scores, and a picture of views, truths and estimates."""
-    device, config = batches[0].views.device, model.config
-    schedule = Schedule.of(config.coarse_iterations, config.fine_iterations)
-    with fast_precision(device):
-        predictions = [
-            model.trace(batch.views, batch.centre, star_of(batch.offsets, device), batch.levels, schedule).prediction()
-            for batch in batches
-        ]
+    predictions = [predict(model, batch) for batch in batches]
     disparity, confidence = map(torch.cat, zip(*predictions, strict=True))
     truth = torch.cat([batch.disparity for batch in batches])
     kept, close = confidence >= DepthSettings().min_confidence, (disparity - truth).abs() < tolerance_px(disparity)

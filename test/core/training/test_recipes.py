@@ -4,15 +4,18 @@ import torch
 from support.light_fields import plate_before_wall
 
 from synlf_core.errors import SynLFError
-from synlf_core.lightfield import square_offsets
+from synlf_core.lightfield import PAPER_VIEWS, square_offsets
+from synlf_core.training.batches import Batch
 from synlf_core.training.growth import grow
 from synlf_core.training.loss import confidence_loss
 from synlf_core.training.optimiser import Optimiser
 from synlf_core.training.paper_loss import gradient_loss, paper_loss
+from synlf_core.training.passes import BatchLoss, predict
 from synlf_core.training.recipes import RECIPES
 from synlf_core.visdepth.checkpoint import load_model
-from synlf_core.visdepth.config import PRESETS
+from synlf_core.visdepth.config import PRESETS, PaperConfig
 from synlf_core.visdepth.model import Trace, VisDepth
+from synlf_core.visdepth.paper.model import PaperVisDepth
 from synlf_core.visdepth.rivals import Schedule
 from synlf_core.visdepth.star import choose_views, star_of
 from synlf_core.visdepth.update import Estimate
@@ -46,7 +49,7 @@ def test_the_papers_loss_weighs_later_iterations_more():
 
     truth, last = torch.ones(1, 16, 16), off_by(0.1, 16)
     trace = Trace(range(3), None, off_by(0.7, 4).disparity, [off_by(0.5, 8), off_by(-0.3, 8)], [last])
-    expected = 0.7 + 0.81 * 0.5 + 0.9 * 0.3 + 0.1 + float(confidence_loss(last, truth))
+    expected = 0.7 + 0.81 * 0.5 + 0.9 * 0.3 + 0.1 + float(confidence_loss(last.disparity, last.certainty, truth))
     assert float(paper_loss(trace, truth)) == pytest.approx(expected)
 
 
@@ -88,6 +91,22 @@ def test_training_on_one_scene_with_unknown_pixels_lowers_the_loss(recipe):
     assert losses[-1] < 0.8 * losses[0]
 
 
+@pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)
+def test_the_papers_network_learns_a_scene_in_the_cameras_units(recipe):
+    torch.manual_seed(0)
+    light_field, truth = plate_before_wall(PAPER_VIEWS, (32, 32))
+    views, truth = light_field.views[None, :, 0], torch.from_numpy(truth)[None]
+    batch = Batch(views, views[:, :1], truth / 2, PAPER_VIEWS, range(-2, 3))
+    model = PaperVisDepth(PaperConfig(prior=None, iterations=2))
+    optimiser = Optimiser(model, recipe)
+    for step in range(12):
+        BatchLoss(model, recipe)(batch, None).backward()
+        assert all(weight.grad.isfinite().all() for weight in model.parameters())
+        optimiser.step(recipe.learning_rate * (1 - step / 12))
+    assert (predict(model, batch).disparity - batch.disparity).abs().median() < 0.06
+    assert (model(views, views[:, :1], PAPER_VIEWS, (-4, 4)).disparity - truth).abs().median() < 0.12
+
+
 @torch.no_grad()
 def test_a_grown_network_starts_with_the_small_ones_answer():
     small = load_model("fast")
@@ -95,3 +114,5 @@ def test_a_grown_network_starts_with_the_small_ones_answer():
     torch.testing.assert_close(traced(large)[0].fine[-1][:2], traced(small)[0].fine[-1][:2], atol=5e-3, rtol=0)
     with pytest.raises(SynLFError, match="larger"):
         grow(large, PRESETS["fast"])
+    with pytest.raises(SynLFError, match="share no weights"):
+        grow(small, PRESETS["paper"])

@@ -12,10 +12,11 @@ from synlf_core.cli.main import main
 from synlf_core.errors import SynLFError
 from synlf_core.geometry.projection import pixel_grid, sample_views
 from synlf_core.io.images import write_image
-from synlf_core.lightfield import square_offsets
+from synlf_core.lightfield import PAPER_VIEWS, square_offsets
 from synlf_core.training import trainer as trainer_module
 from synlf_core.training.batches import BatchSource, _turn
 from synlf_core.training.config import TrainingConfig
+from synlf_core.training.mix import Mix
 from synlf_core.training.trainer import Trainer, initial_model
 from synlf_core.visdepth.checkpoint import load_model
 from synlf_core.visdepth.config import PRESETS
@@ -89,10 +90,20 @@ def test_two_processes_train_one_model_on_different_scenes(tmp_path):
 def test_the_switches_reach_the_network_and_the_synthesis():
     config = TrainingConfig(preset="paper", prior="none", visibility=False, defocus=False, non_lambertian=False)
     network = initial_model(config).config
-    assert (network.prior, network.use_visibility, network.coarse_iterations) == (None, False, 24)
+    assert (network.prior, network.use_visibility, network.iterations) == (None, False, 24)
     assert config.chosen_recipe == "paper"
     mix = BatchSource(config, network, [], (0,), CPU).mix
     assert {*dict(mix.synthesis).values(), mix.deep_defocus, mix.cells.defocus, mix.cells.shiny} == {0}
+
+
+def test_the_papers_recipe_trains_on_its_own_pg_lf_alone():
+    config = TrainingConfig(**TINY, recipe="paper")
+    source = BatchSource(config, PRESETS["fast"], [], (0,), CPU)
+    assert dict(source.mix.synthesis) == {"defocus": 0.3, "gloss": 0, "recessed_patches": 0.5}
+    assert (source.mix.as_published, source.mix.traced, source.mix.layered) == (True, 0, 0)
+    assert set(source.next_batch().offsets) == set(PAPER_VIEWS)
+    assert Mix.of(TrainingConfig(preset="paper", traced_share=0.2)).traced == 0.2
+    assert Mix.of(TrainingConfig(preset="paper", recipe="quick")) == Mix()
 
 
 def test_turned_views_still_fit_their_disparity():

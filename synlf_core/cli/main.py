@@ -21,6 +21,7 @@ COMMANDS = {
     "synthesize": "views, an animation and a raw lenslet frame from an RGB-D frame",
     "train": "train VisDepth on synthesised light fields",
     "eval": "score a model on light fields whose truth is known",
+    "ablate": "train without one part at a time, and tabulate the scores",
     "bench": "time the models and the tools on this machine",
 }
 

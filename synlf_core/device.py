@@ -18,7 +18,8 @@ ROOT = Path("/")
 NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"  # on the PCI bus
 NVIDIA_FILES = ("dev/nvidia[0-9]*", "dev/nvgpu", "dev/nvhost-gpu", "usr/lib/wsl/lib/libcuda.so*")
 """A card with its driver, a Jetson's GPU under either name, and a card under WSL."""
-CPU_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+CPU_INFO = Path("/proc/cpuinfo")  # torch has only a private call for this, and not in every release
+CPU_HAS_BFLOAT16 = CPU_INFO.exists() and "avx512_bf16" in CPU_INFO.read_text()
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -61,7 +61,8 @@ class MappedMcapReader(McapReader):
         *_, checksum, _ = CHUNK_HEAD.unpack_from(body)
         stored = body[CHUNK_HEAD.size + len(chunk.compression) + struct.calcsize("<Q") :][: chunk.compressed_size]
         records = memoryview(decompress(stored, chunk.compression, chunk.uncompressed_size, 0))  # type: ignore[arg-type]
-        if checksum and imagecodecs.deflate_crc32(records) != checksum:  # four times as fast as zlib's
+        # libdeflate's checksum is four times as fast as zlib's.
+        if checksum and imagecodecs.deflate_crc32(records) != checksum:  # type: ignore[arg-type]
             raise ReaderError("Chunk checksum mismatch.")
         return records
 

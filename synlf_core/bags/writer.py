@@ -38,8 +38,8 @@ class Outgoing(NamedTuple):
 
 
 class _Writer(Writer):
-    STORAGE_PLUGINS = {StoragePlugin.MCAP: McapStorage, StoragePlugin.SQLITE3: Sqlite3Storage}  # noqa: RUF012
-    storage: McapStorage | Sqlite3Storage | None
+    STORAGE_PLUGINS: Any = {StoragePlugin.MCAP: McapStorage, StoragePlugin.SQLITE3: Sqlite3Storage}  # noqa: RUF012
+    storage: McapStorage | Sqlite3Storage | None  # type: ignore[assignment]
 
 
 class BagWriter:

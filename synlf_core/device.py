@@ -47,7 +47,7 @@ def unseen_gpu_warning() -> str:
     else:
         remedy = f"It needs a driver for CUDA {torch.version.cuda}, and in Docker --gpus all"
     return (
-        f"Computing on the CPU: this machine has an NVIDIA GPU, but torch does not see it. {remedy}. "
+        f"This machine has an NVIDIA GPU, but torch does not see it, so device auto is the CPU. {remedy}. "
         "A Jetson needs JetPack's own torch. To stay on the CPU, set the device to cpu."
     )
 

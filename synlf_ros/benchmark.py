@@ -21,6 +21,7 @@ from sensor_msgs import msg as sensor_msgs
 from synlf_core.calibration import load_calibration
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import read_image
+from synlf_core.io.process import tune_process
 from synlf_core.messages import OUTPUTS, calibration_fields, image_fields, require_metric
 from synlf_ros.advice import PROFILE_VARIABLES, shared_memory_profile
 from synlf_ros.conversion import to_message
@@ -113,6 +114,7 @@ def main() -> None:
     parser.add_argument("--model", default="fast")
     parser.add_argument("--device", default="auto")
     args = parser.parse_args()
+    tune_process()  # or this driver and these subscribers would fault in fresh pages for each of rclpy's copies
     try:
         print(json.dumps(time_node(args.calibration, args.raw, args.model, args.device)))
     except SynLFError as error:

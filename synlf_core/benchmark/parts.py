@@ -74,5 +74,6 @@ def time_commands(folder: Path, device_name: str) -> list[Row]:
     if importlib.util.find_spec("rclpy"):
         node = json.loads(python("synlf_ros.benchmark", "--raw", raw, *options).splitlines()[-1])
         rows.append({"part": "node, a frame", "ms": node["node_ms"], "overhead_percent": node["overhead_percent"]})
-        rows.append({"part": "node, from driver to subscriber", "ms": node["end_to_end_ms"]})
+        whole_ms, added_ms = node["end_to_end_ms"], node["end_to_end_ms"] - node["pipeline_ms"]
+        rows.append({"part": "node, from driver to subscriber", "ms": whole_ms, "over_pipeline_ms": added_ms})
     return rows

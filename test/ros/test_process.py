@@ -31,6 +31,14 @@ def create():
 sys.modules["synlf_ros.greedy"] = types.SimpleNamespace(create=create)
 run("greedy")
 """
+UNSEEN_GPU = """
+import pathlib, sys, torch
+from synlf_core import device
+from synlf_ros.process import run
+
+device.ROOT, torch.cuda.is_available = pathlib.Path(sys.argv[1]), lambda: False
+run("depth_node")
+"""
 
 
 def test_the_nodes_are_executable_as_built_since_symlink_install_links_to_them(tmp_path):
@@ -70,6 +78,18 @@ def test_running_out_of_memory_in_a_callback_costs_that_call_only(probe):
     probe.wait(lambda: "still here" in process.log)
     assert "Out of memory. Free some" in process.log.splitlines()[0]
     assert process.interrupt() == 0
+
+
+@pytest.mark.parametrize(("device", "warns"), [("auto", True), ("cpu", False)])
+def test_a_gpu_that_torch_does_not_see_is_named_if_it_was_wanted(probe, calibration_file, tmp_path, device, warns):
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "dev/nvidia0").touch()
+    options = ["-r", f"__ns:={probe.get_namespace()}", "-p", f"device:={device}", "-p", "stale_after_s:=3600"]
+    process = probe.run(sys.executable, "-c", UNSEEN_GPU, tmp_path, "--ros-args", *options)
+    probe.start("calibration_node", calibration_file=calibration_file)
+    status = probe.status("depth_node", lambda status: "calibration_digest" in status)
+    assert (status["level"], status["device"]) == (int(warns), "cpu")
+    assert status["message"].count("torch does not see it") == process.log.count("torch does not see it") == warns
 
 
 def test_a_mistyped_parameter_is_named(probe, calibration_file):

@@ -6,32 +6,34 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from synlf_core.benchmark.frames import CAMERA, DEPTH
 from synlf_core.benchmark.timing import peak_memory_gb, yardstick_ms
 from synlf_core.calibration import Calibration, load_calibration
 from synlf_core.device import choose_device
+from synlf_core.evaluation.captures import PAPER_SEARCH
 from synlf_core.inference import stages
 from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.inference.result import DepthResult
 from synlf_core.io.images import read_image
 from synlf_core.lightfield import LightField, square_offsets
-from synlf_core.visdepth.checkpoint import load_model
+from synlf_core.visdepth.checkpoint import Network, load_model, new_network
 from synlf_core.visdepth.config import PRESETS
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.star import choose_views
 
-BASELINE_YARDSTICKS = 8000
-"""The authors' architecture on the reference frame."""
+PAPER = "paper"
+"""The name under which the paper's network is timed, with random weights."""
 SECONDS_PER_CASE = 8
 
 
-def _paper_preset(folder: Path) -> VisDepth:
+def _paper_preset(folder: Path) -> Network:
     """Untrained, with a prior of Depth Anything V2-Small's shape where transformers is installed."""
     prior = None
     if importlib.util.find_spec("transformers"):
@@ -41,11 +43,11 @@ def _paper_preset(folder: Path) -> VisDepth:
         prior = str(folder / "prior")
         shape = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
         transformers.Dinov2Backbone(shape).save_pretrained(prior)
-    return VisDepth(PRESETS["paper"].model_copy(update={"prior": prior})).eval()
+    return new_network(PRESETS["paper"].model_copy(update={"prior": prior})).eval()
 
 
 def _model(name: str, folder: Path, device_name: str) -> VisDepth:
-    return (_paper_preset(folder) if name == "paper" else load_model(name)).to(choose_device(device_name))
+    return cast(VisDepth, _paper_preset(folder) if name == PAPER else load_model(name)).to(choose_device(device_name))
 
 
 def _time_frames(name: str, run: Callable[[], DepthResult]) -> dict[str, Any]:
@@ -85,17 +87,17 @@ def time_views(folder: Path, name: str, device_name: str, side: int) -> dict[str
 
 def time_model(folder: Path, name: str, device_name: str, count_flops: bool) -> dict[str, Any]:
     model, raw = _model(name, folder, device_name), read_image(folder / "raw.pgm")
-    pipeline = DepthPipeline(load_calibration(folder / "calibration.yaml"), model)
-    label = "paper without its prior" if name == "paper" and model.prior is None else name
+    # The pipeline would also search in front of the working range, which the paper does not.
+    search = PAPER_SEARCH if name == PAPER else None
+    pipeline = DepthPipeline(load_calibration(folder / "calibration.yaml"), model, search)
+    label = "paper without its prior" if name == PAPER and model.prior is None else name
     figures = _time_frames(label, partial(pipeline, raw))
-    if figures["size"] == "768x1024":
-        figures["times_baseline"] = BASELINE_YARDSTICKS / figures["yardsticks"]
     if count_flops:
         figures["gflop"] = _network_gflop(pipeline, raw)
     if pipeline.device.type == "cuda":
         figures["gpu_peak_gb"] = torch.cuda.max_memory_reserved(pipeline.device) / 1e9
         result = pipeline(raw)
-        on_cpu = DepthPipeline(pipeline.calibration, model.cpu())(raw)
+        on_cpu = DepthPipeline(pipeline.calibration, model.cpu(), search)(raw)
         figures["median_gap_to_cpu_px"] = float(np.median(np.abs(on_cpu.disparity - result.disparity)))
     return figures
 
@@ -106,6 +108,6 @@ def _network_gflop(pipeline: DepthPipeline, raw: np.ndarray) -> float:
     assert pipeline.decoder is not None
     decoded = stages.decode(torch.tensor(raw, device=pipeline.device), pipeline.decoder, pipeline.offsets, None)
     search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
-    with FlopCounterMode(display=False) as counter:
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # fused attention goes uncounted
         stages.network(decoded.views, decoded.centre, pipeline.model, pipeline.offsets, search, 0, None)
     return counter.get_total_flops() / 1e9

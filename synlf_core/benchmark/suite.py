@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from synlf_core.benchmark.frames import write_frame
-from synlf_core.benchmark.models import time_model, time_views
+from synlf_core.benchmark.models import PAPER, time_model, time_views
 from synlf_core.benchmark.parts import Row, time_commands, time_frame_parts, time_grid_fit, time_training
 from synlf_core.benchmark.timing import in_new_process
 from synlf_core.device import choose_device
@@ -27,12 +27,16 @@ class Suite:
         return {"device": processor, "vectors": vectors, "threads": self.cores, "torch": str(torch.__version__)}
 
     def models(self) -> Iterator[Row]:
-        """On a CPU with one thread, and with all."""
+        """On a CPU with one thread, and with all. The paper's network goes first, to be compared with."""
         counts = sorted({1, self.cores}) if self.device.type == "cpu" else [self.cores]
-        for name in self.names:
+        paper_ms = {}
+        for name in sorted(self.names, key=lambda name: name != PAPER):
             for threads in counts:
                 first = threads == counts[0]
-                yield in_new_process(threads, time_model, self._frame(self.size), name, self.device_name, first)
+                row = in_new_process(threads, time_model, self._frame(self.size), name, self.device_name, first)
+                if name == PAPER:
+                    paper_ms[threads] = row["frame_ms"]
+                yield (row | {"times_paper": paper_ms[threads] / row["frame_ms"]}) if threads in paper_ms else row
 
     def scaling(self) -> Iterator[Row]:
         for side in SCALING_SIDES:

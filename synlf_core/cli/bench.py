@@ -15,7 +15,12 @@ REPORT_START = b'{\n  "machine": [\n'
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="the sections to run")
-    parser.add_argument("--model", nargs="+", default=MODELS, help=f"names or files (default: {' '.join(MODELS)})")
+    parser.add_argument(
+        "--model",
+        nargs="+",
+        default=MODELS,
+        help=f"names or files; speeds are compared with paper's, if it is one (default: {' '.join(MODELS)})",
+    )
     parser.add_argument(
         "--size", type=int, nargs=2, default=(768, 1024), metavar=("ROWS", "COLUMNS"), help="(default: 768 1024)"
     )

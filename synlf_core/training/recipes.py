@@ -23,6 +23,8 @@ class Recipe:
     """Whether Muon trains the hidden layers. AdamW trains all that is left."""
     most_iterations: int
     """Of each stage. The network reuses its weights, so it can run more than it was trained with."""
+    kept_by: str = "cost"
+    """The validation score whose lowest value picks the model to keep."""
 
 
 def _plateau(progress: float) -> float:
@@ -35,5 +37,6 @@ def _power(progress: float) -> float:
 
 RECIPES = {
     "quick": Recipe(visdepth_loss, _plateau, 3e-3, 1.0, 0.01, (0.9, 0.98), muon=True, most_iterations=2),
-    "paper": Recipe(paper_loss, _power, 5e-4, 10.0, 1e-4, (0.9, 0.999), muon=False, most_iterations=64),
+    # The paper judges dense disparity. By cost, an early model that is sure of nothing could beat every later one.
+    "paper": Recipe(paper_loss, _power, 5e-4, 10.0, 1e-4, (0.9, 0.999), muon=False, most_iterations=64, kept_by="mae"),
 }

@@ -40,7 +40,7 @@ class Trainer:
         self.model = (self.folder.best_model() or initial_model(config)).to(device)
         self.optimiser = Optimiser(self.model, self.recipe)
         self.step, self.log = self.folder.resume(self.model, self.optimiser)
-        self.best_cost = math.inf
+        self.best_score = math.inf
         self.loss = shared(BatchLoss(self.model, self.recipe))
         self.photos = read_photos(config.textures)
         self.source = BatchSource(config, self.model.config, self.photos, (1, config.seed, self.step, rank()), device)
@@ -50,7 +50,7 @@ class Trainer:
         config, leads = self.config, rank() == 0
         held_out = validation_batches(config, self.model.config, self.photos, self.device) if leads else []
         if leads and (best := self.folder.best_model()):  # the logged scores may be those of other scenes
-            self.best_cost = validate(best.to(self.device), held_out, self.folder.picture_path)["cost"]
+            self.best_score = validate(best.to(self.device), held_out, self.folder.picture_path)[self.recipe.kept_by]
         losses = []
         with tqdm(initial=self.step, total=config.steps, unit="step", mininterval=2, disable=not leads) as progress:
             while self.step < config.steps:
@@ -61,7 +61,8 @@ class Trainer:
                 losses.append(loss)
                 if self.step % config.validate_every == 0 or self.step == config.steps:
                     self._validate(held_out, float(torch.stack(losses).nanmean()))
-                    progress.set_postfix({name: self.log[-1][name] for name in ("loss", "cost")}, refresh=False)
+                    shown = {name: self.log[-1][name] for name in ("loss", self.recipe.kept_by)}
+                    progress.set_postfix(shown, refresh=False)
                     losses.clear()
                 elif self.step % SAVE_EVERY == 0:
                     self.folder.save(self.model, self.optimiser, self.step, self.log)
@@ -79,8 +80,8 @@ class Trainer:
         if not self.folder.state_path.exists():  # outputs with no state beside them would block the resumption
             self.folder.save(self.model, self.optimiser, self.step, self.log)
         scores = validate(self.model, held_out, self.folder.picture_path)
-        if scores["cost"] < self.best_cost or not self.log:
-            self.best_cost = scores["cost"]
+        if scores[self.recipe.kept_by] < self.best_score or not self.log:
+            self.best_score = scores[self.recipe.kept_by]
             save_model(self.model, self.folder.model_path)
         self.log.append({"step": self.step, "loss": loss, **scores})
         self.folder.save(self.model, self.optimiser, self.step, self.log)

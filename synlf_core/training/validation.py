@@ -27,7 +27,7 @@ def validation_batches(
 ) -> list[Batch]:
     """The same scenes whatever the run's seed and switches, so that runs compare. Short runs get fewer."""
     source = BatchSource(TrainingConfig(crop_px=160, batch_size=1), network, photos, (0,), device)
-    return [source.augment(source.scenes.new_scenes()) for _ in range(min(40, 1 + config.steps // 25))]
+    return [source.augment(source.scenes.new_scenes()) for _ in range(min(40, 2 + config.steps // 25))]
 
 
 @torch.no_grad()

@@ -26,7 +26,7 @@ def test_one_command_trains_and_scores_every_variant_and_resumes(tmp_path, monke
     save_tiny_prior(tmp_path / "prior")
     monkeypatch.setitem(PRESETS, "paper", PaperConfig(prior=str(tmp_path / "prior"), iterations=1))
     monkeypatch.setattr("synlf_core.training.trainer.validation_batches", lambda *_: [])
-    monkeypatch.setattr("synlf_core.training.trainer.validate", lambda *_: {"cost": 1.0})
+    monkeypatch.setattr("synlf_core.training.trainer.validate", lambda *_: {"mae": 1.0})
     monkeypatch.setattr("synlf_core.training.run_folder.RunFolder.write_log", lambda *_: None)
     out, tiny = tmp_path / "out", "--preset paper --steps 1 --crop-px 32 --batch-size 1 --seed 3 --repeats 1"
     command = ["ablate", str(tmp_path / "data"), "--out", str(out), "--device", "cpu", *tiny.split()]

@@ -170,6 +170,14 @@ def test_views_may_have_any_size_order_and_exposure():
     assert all(each.isfinite().all() for each in model(0 * views, None, PAPER_VIEWS, (-2, 2)))
 
 
+def test_every_tensor_is_made_on_the_views_device():
+    model, views = PaperVisDepth(SHORT).eval(), plate_views()
+    expected = model(views, None, PAPER_VIEWS, (-2, 2))
+    with torch.device("meta"):  # one made with no device named would land here, as it would on the CPU beside a GPU
+        found = model(views, None, PAPER_VIEWS, (-2, 2))
+    torch.testing.assert_close(found, expected)
+
+
 def test_size_and_flops_are_within_a_quarter_of_the_authors(monkeypatch):
     """Of their 3.4 TFLOP, 0.9 upsample steps that are thrown away, and 0.23 convolve the same C_reg again."""
     transformers = pytest.importorskip("transformers")

@@ -109,7 +109,8 @@ def _view(message: Any, encoding: _Encoding, calibration: Calibration | None = N
             "lenslet grid shows only when it is read that way. Make the driver's encoding match the camera's pixel "
             "format, unpacked."
         )
-    pixels = np.ascontiguousarray(rows[:, :row_bytes]).view(stored).astype(encoding.dtype, copy=False)
+    pixels = np.ascontiguousarray(rows[:, :row_bytes]).view(stored)
+    pixels = np.require(pixels, encoding.dtype, "A")  # in a mapped bag, they may start at any address
     return pixels if encoding.channels == 1 else pixels.reshape(height, width, -1)
 
 

@@ -18,7 +18,7 @@ from synlf_core.bags.read_ahead import MOST_RECORDS, read_ahead
 from synlf_core.bags.reader import BagReader, Record
 from synlf_core.bags.writer import BagWriter, WriteError
 from synlf_core.errors import SynLFError
-from synlf_core.messages import cloud_fields, image_fields
+from synlf_core.messages import cloud_fields, image_fields, read_frame
 from synlf_core.messages.typestore import CLOUD, IMAGE
 
 FRAMES = np.random.default_rng(0).random((3, 521, 613), np.float32)
@@ -124,6 +124,14 @@ def test_a_recording_is_read_in_the_order_of_its_times(tmp_path, compression):
     messages = [bags.image(FRAMES[at_ms], at_ms, topic="/large") for at_ms in (2, 0, 1)]
     path = write_mcap(tmp_path / "in.mcap", messages, compression, chunk_size=2_000_000)
     assert np.array_equal(frames_read(path), FRAMES)
+
+
+@pytest.mark.parametrize("topic", ["/odd", "/even"])
+def test_wide_pixels_are_aligned_wherever_they_lie_in_the_file(tmp_path, topic):
+    pixels = FRAMES[0].view(np.uint16)
+    with BagReader(write_mcap(tmp_path / "in.mcap", [bags.image(pixels, 0, topic=topic)])) as bag:
+        (frame,) = (read_frame(record.message()) for record in bag.records([topic]))
+    assert frame.pixels.flags.aligned and np.array_equal(frame.pixels, pixels)
 
 
 def records(topics):

@@ -37,10 +37,11 @@ def forward_project(disparity: Tensor, offsets: Tensor) -> Projection:
     y = torch.addcmul(y, source, offsets[:, 1, None, None], value=-1).clamp_(0, rows + 1).int()
     target = x.add_(y, alpha=columns + 2).flatten(2).long()
 
-    framed = disparity.new_full((batch, len(offsets), rows + 2, columns + 2), math.inf)
-    z_buffer = framed[..., 1:-1, 1:-1].fill_(-math.inf)
-    flat = framed.flatten(2).scatter_reduce_(2, target, source.flatten(2).expand_as(target), "amax")
-    return Projection(z_buffer, flat.gather(2, target).view_as(z_buffer))
+    holes = disparity.new_full((batch, len(offsets), rows, columns), -math.inf)
+    framed = F.pad(holes, (1, 1, 1, 1), value=math.inf).flatten(2)
+    framed = framed.scatter_reduce_(2, target, source.flatten(2).expand_as(target), "amax")
+    z_buffer = framed.unflatten(2, (rows + 2, columns + 2))[..., 1:-1, 1:-1]
+    return Projection(z_buffer, framed.gather(2, target).view_as(holes))
 
 
 def visibility(disparity: Tensor, offsets: Tensor) -> Tensor:

@@ -49,9 +49,4 @@ def unpack(layout: Layout, planes: Tensor) -> dict[str, Tensor]:
 
 def pack(layout: Layout, cues: Mapping[str, Tensor], dtype: torch.dtype) -> Tensor:
     """(batch, plane, h, w) from (batch, ..., h, w) cues."""
-    first = next(iter(cues.values()))
-    planes = first.new_empty((len(first), plane_count(layout), *first.shape[-2:]), dtype=dtype)
-    for name, slot in unpack(layout, planes).items():
-        if layout[name]:
-            slot.copy_(cues[name].flatten(1, -3))  # joins and converts in one pass
-    return planes
+    return torch.cat([cues[name].flatten(1, -3).to(dtype) for name, count in layout.items() if count], 1)

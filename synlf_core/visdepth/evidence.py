@@ -41,7 +41,7 @@ def _fit(residuals: Tensor, seen: Tensor, star: Star) -> tuple[Cues, Tensor]:
     arm_errors, side_errors = sum_views(star.means, errors).split([8, 4], 1)
     best_side = side_errors.amin(1, keepdim=True)
     # The z-buffer misses what the estimate has not found yet, so views far worse than the best side count less.
-    weights = torch.addcmul((3 * best_side + 0.005).square_(), residuals, residuals, out=errors)
+    weights = errors.square_().add_((3 * best_side + 0.005).square_())
     cues = {
         "arm_errors": error_cue(arm_errors),
         "best_side_error": error_cue(best_side),
@@ -49,7 +49,7 @@ def _fit(residuals: Tensor, seen: Tensor, star: Star) -> tuple[Cues, Tensor]:
         "arm_visibility": sum_views(star.means[:8], seen),
         "view_count": seen.new_full((), len(star.views) / 12 - 1).expand_as(seen[:, :1]),
     }
-    return cues, torch.div((seen + 0.01)[:, :, None], weights, out=weights)
+    return cues, weights.reciprocal_().mul_((seen + 0.01)[:, :, None])
 
 
 def _rival_fit(residuals: Tensor, gap: Tensor, star: Star, diagonals: bool) -> Cues:

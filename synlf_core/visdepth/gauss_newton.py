@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from synlf_core.geometry.resampling import box3, enlarge, from_phases, gradients, halve, to_phases
+from synlf_core.visdepth.layers import weighted_sum
 from synlf_core.visdepth.star import Star, sum_views
 
 PIXEL_SOLUTIONS, BLOCK_SOLUTIONS = 2, 9
@@ -41,12 +42,10 @@ def _normal_equations(angular: Tensor, spatial: Tensor) -> Tensor:
     Gloss and uneven gain sit in the low frequencies, and noise in the high ones: the network picks.
     """
     blocks = [slope.mean(2, keepdim=True) for slope in (angular, spatial)]
-    terms = angular.new_empty((len(angular), 3, *angular.shape[1:]))
-    for band, low in enumerate([None, [box3(block) for block in blocks], blocks]):
-        across, along = (angular, spatial) if low is None else (angular - low[0], spatial - low[1])
-        for term, slope in enumerate([across, along]):
-            terms[:, band, term].copy_(slope[:, 0]).mul_(along[:, 0]).addcmul_(slope[:, 1], along[:, 1])
-    return terms
+    smooth = [box3(block) for block in blocks]
+    bands = [(angular, spatial), *((angular - low[0], spatial - low[1]) for low in (smooth, blocks))]
+    terms = [weighted_sum(slope, along.unbind(1)) for across, along in bands for slope in (across, along)]
+    return torch.stack(terms, 1).unflatten(1, (3, 2))
 
 
 def _solve(terms: Tensor, damping: float) -> Solutions:

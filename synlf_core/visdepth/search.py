@@ -19,12 +19,11 @@ def _along_arm(padded: Tensor, margin: int, arm: Offset, shifts: range) -> Tenso
 
     Strides cannot be negative, so `shifts` must run the way that moves forward in memory.
     """
-    batch, channels, rows, columns = padded.shape
-    step = -(arm[1] * columns + arm[0])
-    return padded.flatten(2)[..., margin * (columns + 1) + shifts[0] * step :].as_strided(
-        (batch, channels, len(shifts), rows - 2 * margin, columns - 2 * margin),
-        (channels * rows * columns, rows * columns, shifts.step * step, columns, 1),
-    )
+    rows, pitch = padded.shape[2] - 2 * margin, padded.shape[3]
+    step = -(arm[1] * pitch + arm[0])
+    first, last = (margin * (pitch + 1) + shift * step for shift in (shifts[0], shifts[-1]))
+    windows = padded.flatten(2)[..., first : last + rows * pitch].unfold(2, rows * pitch, shifts.step * step)
+    return windows.unflatten(3, (rows, pitch))[..., : pitch - 2 * margin]
 
 
 class _Match(torch.autograd.Function):
@@ -34,10 +33,7 @@ class _Match(torch.autograd.Function):
     def forward(ctx: Any, centre: Tensor, padded: Tensor, margin: int, arm: Offset, shifts: range) -> Tensor:
         ctx.save_for_backward(centre, padded)
         ctx.window = margin, arm, shifts
-        matches = centre.new_zeros((len(centre), len(shifts), *centre.shape[2:]))
-        for own, windows in zip(centre.unbind(1), _along_arm(padded, *ctx.window).unbind(1), strict=True):
-            matches.addcmul_(own[:, None], windows)
-        return matches
+        return weighted_sum(centre[:, :, None], _along_arm(padded, *ctx.window).unbind(1))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
@@ -54,7 +50,7 @@ def correlate(features: Tensor, star: Star, levels: range) -> Tensor:
 
     Correlation is linear, so it is taken at whole-pixel shifts along the arm and interpolated to the levels.
     """
-    margin = max(-levels[0], levels[-1], 0) + 1
+    margin = max(-levels[0], levels[-1], 0) + 2
     disparities = torch.arange(levels.start, levels.stop, device=features.device)
     centre, *sides = features.unbind(1)
     arms: dict[int, Tensor] = {}

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -78,27 +79,35 @@ def sum_views(matrix: Tensor, values: Tensor) -> Tensor:
     return torch.bmm(matrix.expand(len(values), -1, -1), values.flatten(2)).unflatten(2, values.shape[2:])
 
 
-@cache  # never evicted: a recorded CUDA graph points at these tensors
-def star_of(chosen: tuple[Offset, ...], device: torch.device) -> Star:
+def _new_star(chosen: tuple[Offset, ...], device: torch.device) -> Star:
     views = chosen[1:]
     scale = REACH / max(map(radius, views))
     arms = [arm_of(view) for view in views]
     middle_count = sum(arms.count(arm) > 1 for arm in set(arms))
     innermost = [views.index(min((each for each in views if arm_of(each) == arm), key=radius)) for arm in (0, 2, 4, 6)]
-    with torch.inference_mode(False):  # the cache outlives the caller's mode
-        offsets = torch.tensor(views) * scale
-        on_arm = torch.eye(len(ARMS))[:, arms]
-        u, v = offsets.T
-        members = torch.cat([on_arm, torch.stack([u, v, -u, -v]) > 0])
+    offsets = np.array(views) * scale
+    on_arm = np.eye(len(ARMS))[:, arms]
+    u, v = offsets.T
+    members = np.concatenate([on_arm, np.stack([u, v, -u, -v]) > 0])
+    matrix = partial(torch.tensor, dtype=torch.float32, device=device)
+    with torch.inference_mode(False):  # a kept star outlives the caller's mode
         return Star(
             views,
             scale,
-            offsets.to(device),
+            matrix(offsets),
             middle_count,
             outer_count=len(set(arms)),
             inner_count=sum(index >= middle_count for index in innermost),
             innermost=torch.tensor(innermost, device=device),
-            means=(members / members.sum(1, keepdim=True).clamp(min=1)).to(device),
-            middle_arms=torch.cat([on_arm[::2], on_arm[1::2]])[:, :middle_count].to(device),
-            moments=torch.stack([torch.ones_like(u), u, v, u * u, u * v, v * v]).to(device),
+            means=matrix(members / members.sum(1, keepdims=True).clip(min=1)),
+            middle_arms=matrix(np.concatenate([on_arm[::2], on_arm[1::2]])[:, :middle_count]),
+            moments=matrix(np.stack([np.ones_like(u), u, v, u * u, u * v, v * v])),
         )
+
+
+_kept_star = cache(_new_star)  # never evicted: a recorded CUDA graph points at its tensors
+
+
+def star_of(chosen: tuple[Offset, ...], device: torch.device) -> Star:
+    """A tracer's tensors hold no values, so a star made under one is not kept."""
+    return (_new_star if torch.compiler.is_compiling() else _kept_star)(chosen, device)

@@ -59,7 +59,7 @@ def sample_views(views: Tensor, positions: Tensor, disparity: Tensor, offsets: T
     The result is (batch, view, channel, row, column).
     """
     batch, count, _, rows, columns = views.shape
-    to_unit = torch.stack([offsets.new_full((), 2 / columns), offsets.new_full((), 2 / rows)])
+    to_unit = torch.cat([offsets.new_full((1,), 2 / columns), offsets.new_full((1,), 2 / rows)])
     start = (positions + 0.5) * to_unit[:, None, None] - 1
     grid = torch.addcmul(start, disparity[:, :, None], (offsets * -to_unit)[:, :, None, None])
     sampled = F.grid_sample(

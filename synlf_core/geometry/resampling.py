@@ -10,8 +10,12 @@ from torch.nn import functional as F
 
 
 def pad_edges(image: Tensor, width: int) -> Tensor:
-    padded = F.pad(image.reshape(-1, *image.shape[-2:]), (width,) * 4, mode="replicate")
-    return padded.view(*image.shape[:-2], *padded.shape[-2:])
+    """Repeats the outermost pixels."""
+    for axis in (-2, -1) if width else ():
+        first, last = (image.narrow(axis, start, 1) for start in (0, image.shape[axis] - 1))
+        sizes = [width if index == image.ndim + axis else -1 for index in range(image.ndim)]
+        image = torch.cat([first.expand(sizes), image, last.expand(sizes)], axis)
+    return image
 
 
 def shrink(image: Tensor, factor: int) -> Tensor:

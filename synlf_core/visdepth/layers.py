@@ -17,8 +17,8 @@ def squash(values: Tensor, knee: float) -> Tensor:
 
 
 def error_cue(errors: Tensor) -> Tensor:
-    """Matching errors as logarithms of about unit size, in place."""
-    return errors.add_(0.002).log_().mul_(0.7).add_(2.8)
+    """Matching errors as logarithms of about unit size."""
+    return (errors + 0.002).log_().mul_(0.7).add_(2.8)
 
 
 def weighted_sum(weights: Tensor, terms: Sequence[Tensor]) -> Tensor:

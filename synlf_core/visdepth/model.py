@@ -14,6 +14,7 @@ from synlf_core.visdepth.encoder import ContextEncoder, ViewEncoder
 from synlf_core.visdepth.evidence import gather_evidence
 from synlf_core.visdepth.judge import Judge
 from synlf_core.visdepth.layers import FromPlanes, Surround, add_doubled
+from synlf_core.visdepth.pieces import piece
 from synlf_core.visdepth.prior import Prior
 from synlf_core.visdepth.rivals import PLAUSIBLE, Schedule, rival_of
 from synlf_core.visdepth.search import Regulariser, Search, correlate
@@ -138,26 +139,20 @@ class VisDepth(nn.Module):
         return Prediction(disparity[:, :rows, :columns], confidence[:, :rows, :columns])
 
     def trace(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Trace:
-        exposure = views[:, :1].mean((2, 3), keepdim=True).clamp(min=1e-6)
-        full = _logarithm(views, exposure)
-        half = halve(full)
-        colour = _logarithm(centre, exposure) if self.config.use_colour else full[:, :1]
+        full, half, colour = self._logarithms(views, centre)
         fine_context, coarse_context = self._contexts(full[:, :1], colour)
-        search = self._search(half, star, levels, coarse_context)
-
-        coarse_context = coarse_context + self.start_coarse(search.doubts())
-        plausible = search.second.disparity.masked_fill(search.second.probability < PLAUSIBLE, math.nan)
-        peaks = torch.stack([search.best.disparity, plausible], 1).detach()
-        stage = Stage(half, 2, coarse_context, F.interpolate(peaks, scale_factor=2))
-        start = State(F.hardtanh(coarse_context), enlarge_disparity(search.best.disparity.detach()))
+        searched = star.middle_count + star.outer_count + star.inner_count * self.config.inner_views
+        features = self.encoder(half[:, : 1 + searched])
+        with torch.autocast(half.device.type, enabled=False):
+            volume = correlate(features, star, levels)
+        search, stage, start = self._search(volume, searched, levels, half, coarse_context)
         rough, coarse = self._refine(self.coarse, stage, star, start, schedule.coarse)
 
-        stage = Stage(full, 1, fine_context, F.interpolate(peaks, scale_factor=4))
-        hidden = F.hardtanh(add_doubled(fine_context, self.start_fine(rough.hidden)), inplace=True)
-        state = State(hidden, enlarge_disparity(rough.disparity))
+        stage, start = self._descend(stage.peaks, rough, full, fine_context)
+        state = start
         fine: list[Estimate] = []
         for radii in schedule.rounds(self.config.fine_iterations):  # a longer memory than in training would drift
-            state, estimates = self._refine(self.fine, stage, star, state._replace(hidden=hidden), radii)
+            state, estimates = self._refine(self.fine, stage, star, state._replace(hidden=start.hidden), radii)
             fine = (fine if self.training else []) + estimates
 
         disparity, certainty, _ = fine[-1]
@@ -166,29 +161,52 @@ class VisDepth(nn.Module):
             ladder = self.judge(full, star, search, disparity, certainty, rough.hidden, state.hidden)
         return Trace(levels, search.logits, search.best.disparity, coarse, fine, ladder)
 
+    @piece
+    def _logarithms(self, views: Tensor, centre: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Of the views, whole and halved, and of the centre view."""
+        exposure = views[:, :1].mean((2, 3), keepdim=True).clamp(min=1e-6)
+        full = _logarithm(views, exposure)
+        return full, halve(full), _logarithm(centre if self.config.use_colour else views[:, :1], exposure)
+
+    @piece
+    def _search(
+        self, volume: Tensor, view_count: int, levels: range, half: Tensor, context: Tensor
+    ) -> tuple[Search, Stage, State]:
+        """What the search finds, and the coarse stage that starts from it."""
+        total = volume.sum(1)
+        search = Search.of(levels, self.regulariser(volume, total, context), total.detach().float() / view_count)
+        context = context + self.start_coarse(search.doubts())
+        plausible = search.second.disparity.masked_fill(search.second.probability < PLAUSIBLE, math.nan)
+        peaks = torch.stack([search.best.disparity, plausible], 1).detach()
+        stage = Stage(half, 2, context, F.interpolate(peaks, scale_factor=2))
+        return search, stage, State(F.hardtanh(context), enlarge_disparity(search.best.disparity.detach()))
+
+    def _descend(self, peaks: Tensor, rough: State, full: Tensor, context: Tensor) -> tuple[Stage, State]:
+        hidden = F.hardtanh(add_doubled(context, self.start_fine(rough.hidden)), inplace=True)
+        stage = Stage(full, 1, context, F.interpolate(peaks, scale_factor=2))
+        return stage, State(hidden, enlarge_disparity(rough.disparity))
+
     def _contexts(self, grey: Tensor, colour: Tensor) -> tuple[Tensor, Tensor]:
         red, green, blue = colour.expand(-1, 3, -1, -1).unbind(1)
         fine, coarse = self.context(grey, torch.stack([red - green, blue - green], 1))
         return fine, coarse if self.prior is None else coarse + self.prior(colour)
 
-    def _search(self, half: Tensor, star: Star, levels: range, context: Tensor) -> Search:
-        searched = star.middle_count + star.outer_count + star.inner_count * self.config.inner_views
-        features = self.encoder(half[:, : 1 + searched])
-        with torch.autocast(half.device.type, enabled=False):
-            volume = correlate(features, star, levels)
-        total = volume.sum(1)
-        return Search.of(levels, self.regulariser(volume, total, context), total.detach().float() / searched)
-
     def _refine(
         self, refiner: Refiner, stage: Stage, star: Star, start: State, radii: tuple[int, ...]
     ) -> tuple[State, list[Estimate]]:
-        (hidden, disparity), estimates = start, []
+        state, estimates = start, []
         for radius in radii:
-            rival = rival_of(disparity, radius, *stage.peaks.unbind(1))
-            with torch.autocast(hidden.device.type, enabled=False):  # coordinates and disparities stay in float32
-                evidence = gather_evidence(
-                    stage.views, disparity, rival, star, stage.reduction, self.config, hidden.dtype
-                )
-            hidden, disparity, estimate = refiner(hidden, stage.context, evidence, disparity, rival)
+            rival = rival_of(state.disparity, radius, *stage.peaks.unbind(1))
+            state, estimate = self._iterate(refiner, stage, star, state, rival)
             estimates.append(estimate)
-        return State(hidden, disparity), estimates
+        return state, estimates
+
+    @piece
+    def _iterate(
+        self, refiner: Refiner, stage: Stage, star: Star, state: State, rival: Tensor
+    ) -> tuple[State, Estimate]:
+        hidden, disparity = state
+        with torch.autocast(hidden.device.type, enabled=False):  # coordinates and disparities stay in float32
+            evidence = gather_evidence(stage.views, disparity, rival, star, stage.reduction, self.config, hidden.dtype)
+        hidden, disparity, estimate = refiner(hidden, stage.context, evidence, disparity, rival)
+        return State(hidden, disparity), estimate

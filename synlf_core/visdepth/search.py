@@ -11,6 +11,7 @@ from synlf_core.geometry.resampling import from_phases
 from synlf_core.lightfield import Offset
 from synlf_core.visdepth.config import VisDepthConfig
 from synlf_core.visdepth.layers import ToPlanes, add_doubled, squash, weighted_sum
+from synlf_core.visdepth.pieces import piece
 from synlf_core.visdepth.star import ARMS, Star, arm_of, radius
 
 
@@ -51,15 +52,19 @@ def correlate(features: Tensor, star: Star, levels: range) -> Tensor:
     Correlation is linear, so it is taken at whole-pixel shifts along the arm and interpolated to the levels.
     """
     margin = max(-levels[0], levels[-1], 0) + 2
-    disparities = torch.arange(levels.start, levels.stop, device=features.device)
-    centre, *sides = features.unbind(1)
+    return _correlate(features[:, 0], F.pad(features[:, 1:], (margin,) * 4), margin, star, levels)
+
+
+@piece
+def _correlate(centre: Tensor, padded: Tensor, margin: int, star: Star, levels: range) -> Tensor:
+    disparities = torch.arange(levels.start, levels.stop, device=centre.device)
     arms: dict[int, Tensor] = {}
-    for side, view in zip(sides, star.views, strict=False):
+    for side, view in zip(padded.unbind(1), star.views, strict=False):
         arm, shift_per_level = arm_of(view), radius(view) * star.scale / 4
         shifts = range(math.floor(levels[0] * shift_per_level), math.ceil(levels[-1] * shift_per_level) + 1)
         shifts = shifts[::-1] if ARMS[arm][::-1] > (0, 0) else shifts
-        matches = _Match.apply(centre, F.pad(side, (margin,) * 4), margin, ARMS[arm], shifts).flatten(2)
-        taken = torch.arange(shifts.start, shifts.stop, shifts.step, device=features.device)
+        matches = _Match.apply(centre, side, margin, ARMS[arm], shifts).flatten(2)
+        taken = torch.arange(shifts.start, shifts.stop, shifts.step, device=centre.device)
         weights = (1 - (disparities[:, None] * shift_per_level - taken).abs()).clamp(min=0)
         weights = weights.to(matches.dtype).expand(len(matches), -1, -1)
         arms[arm] = arms[arm].baddbmm_(weights, matches) if arm in arms else torch.bmm(weights, matches)

@@ -1,8 +1,8 @@
 """Which views the network reads: a few on each of a star's eight arms."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from synlf_core.lightfield import CENTRE, Offset
 from synlf_core.visdepth.config import VisDepthConfig
 
 ARMS: tuple[Offset, ...] = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
+AXES = (0, 2, 4, 6)
 REACH = 4
 """Inside the network every star has this radius, so that one checkpoint serves every camera."""
 
@@ -51,8 +52,7 @@ def choose_views(available: Collection[Offset], config: VisDepthConfig) -> tuple
     return (CENTRE, *middle, *outer, *rest)
 
 
-@dataclass(frozen=True)
-class Star:
+class Star(NamedTuple):
     """The side views of `choose_views`, and the matrices that sum over them."""
 
     views: tuple[Offset, ...]
@@ -84,7 +84,7 @@ def _new_star(chosen: tuple[Offset, ...], device: torch.device) -> Star:
     scale = REACH / max(map(radius, views))
     arms = [arm_of(view) for view in views]
     middle_count = sum(arms.count(arm) > 1 for arm in set(arms))
-    innermost = [views.index(min((each for each in views if arm_of(each) == arm), key=radius)) for arm in (0, 2, 4, 6)]
+    innermost = [min((radius(each), views.index(each)) for each in views if arm_of(each) == arm)[1] for arm in AXES]
     offsets = np.array(views) * scale
     on_arm = np.eye(len(ARMS))[:, arms]
     u, v = offsets.T

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from synlf_core.evaluation.tables import DENSE_HEADINGS, PUBLISHED_HEADINGS, tab
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.trainer import Trainer, initial_model
 from synlf_core.visdepth.checkpoint import Network, load_model
-from synlf_core.visdepth.model import VisDepth
 
 VARIANTS: dict[str, dict[str, object]] = {
     "full": {},
@@ -54,7 +53,7 @@ def _figures(model: Network, captures: Captures) -> dict[str, float]:
     for name, read in captures.items():
         capture = read()
         with naming(name):
-            scores.append(score(cast(VisDepth, model), capture, Protocol())[0])
+            scores.append(score(model, capture, Protocol())[0])
     return overall(scores).figures()
 
 

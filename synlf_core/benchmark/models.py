@@ -3,10 +3,9 @@
 import importlib.util
 import statistics
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +13,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from synlf_core.benchmark.frames import CAMERA, DEPTH
+from synlf_core.benchmark.kernels import count_kernels
 from synlf_core.benchmark.timing import peak_memory_gb, yardstick_ms
 from synlf_core.calibration import Calibration, load_calibration
 from synlf_core.device import choose_device
 from synlf_core.evaluation.captures import PAPER_SEARCH
 from synlf_core.inference import stages
 from synlf_core.inference.pipeline import DepthPipeline
-from synlf_core.inference.result import DepthResult
 from synlf_core.io.images import read_image
 from synlf_core.lightfield import LightField, square_offsets
 from synlf_core.visdepth.checkpoint import Network, load_model, new_network
@@ -46,12 +45,15 @@ def _paper_preset(folder: Path) -> Network:
     return new_network(PRESETS["paper"].model_copy(update={"prior": prior})).eval()
 
 
-def _model(name: str, folder: Path, device_name: str) -> VisDepth:
-    return cast(VisDepth, _paper_preset(folder) if name == PAPER else load_model(name)).to(choose_device(device_name))
+def _model(name: str, folder: Path, device_name: str) -> Network:
+    return (_paper_preset(folder) if name == PAPER else load_model(name)).to(choose_device(device_name))
 
 
-def _time_frames(name: str, run: Callable[[], DepthResult]) -> dict[str, Any]:
-    """Medians, after one frame to warm up."""
+def _time_frames(name: str, pipeline: DepthPipeline, frame: np.ndarray | LightField) -> dict[str, Any]:
+    """Medians, at full speed."""
+    run = partial(pipeline.from_views, frame) if isinstance(frame, LightField) else partial(pipeline, frame)
+    if isinstance(pipeline.model, VisDepth) or pipeline.device.type == "cuda":  # nothing else is compiled
+        pipeline.warm_up(frame)
     rows, columns = run().disparity.shape
     frames: list[dict[str, float]] = []
     yardsticks, end = [], time.perf_counter() + SECONDS_PER_CASE
@@ -68,6 +70,7 @@ def _time_frames(name: str, run: Callable[[], DepthResult]) -> dict[str, Any]:
         "model": name,
         "size": f"{rows}x{columns}",
         "threads": torch.get_num_threads(),
+        "compiled": pipeline.compiled,
         **times,
         "ms_per_megapixel": times["frame_ms"] * 1e6 / (rows * columns),
         "peak_gb": peak_memory_gb(),
@@ -82,7 +85,7 @@ def time_views(folder: Path, name: str, device_name: str, side: int) -> dict[str
     offsets = choose_views(square_offsets(9), model.config)
     light_field = LightField(torch.rand(side, side).expand(len(offsets), 1, -1, -1), offsets)
     pipeline = DepthPipeline(Calibration(depth=DEPTH, camera=CAMERA), model)
-    return _time_frames(name, partial(pipeline.from_views, light_field))
+    return _time_frames(name, pipeline, light_field)
 
 
 def time_model(folder: Path, name: str, device_name: str, count_flops: bool) -> dict[str, Any]:
@@ -91,9 +94,9 @@ def time_model(folder: Path, name: str, device_name: str, count_flops: bool) -> 
     search = PAPER_SEARCH if name == PAPER else None
     pipeline = DepthPipeline(load_calibration(folder / "calibration.yaml"), model, search)
     label = "paper without its prior" if name == PAPER and model.prior is None else name
-    figures = _time_frames(label, partial(pipeline, raw))
+    figures = _time_frames(label, pipeline, raw)
     if count_flops:
-        figures["gflop"] = _network_gflop(pipeline, raw)
+        figures |= _network_work(pipeline, raw)
     if pipeline.device.type == "cuda":
         figures["gpu_peak_gb"] = torch.cuda.max_memory_reserved(pipeline.device) / 1e9
         result = pipeline(raw)
@@ -103,11 +106,14 @@ def time_model(folder: Path, name: str, device_name: str, count_flops: bool) -> 
 
 
 @torch.no_grad()
-def _network_gflop(pipeline: DepthPipeline, raw: np.ndarray) -> float:
-    """Convolutions, matrix products and attention, as torch counts them."""
+def _network_work(pipeline: DepthPipeline, raw: np.ndarray) -> dict[str, float]:
+    """Before compiling: the kernels, and the FLOPs of convolutions, matrix products and attention."""
     assert pipeline.decoder is not None
-    decoded = stages.decode(torch.tensor(raw, device=pipeline.device), pipeline.decoder, pipeline.offsets, None)
-    search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
+    views, centre, _ = stages.decode(
+        torch.tensor(raw, device=pipeline.device), pipeline.decoder, pipeline.offsets, None
+    )
+    search, working, *_ = pipeline.range_of(pipeline.offsets, pipeline.decoder.size)
+    network = partial(stages.network, views, centre, pipeline.model, pipeline.offsets, search, 0, working)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:  # fused attention goes uncounted
-        stages.network(decoded.views, decoded.centre, pipeline.model, pipeline.offsets, search, 0, None)
-    return counter.get_total_flops() / 1e9
+        kernels = count_kernels(network)
+    return {"gflop": counter.get_total_flops() / 1e9, "kernels": kernels}

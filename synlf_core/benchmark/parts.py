@@ -36,6 +36,7 @@ def time_grid_fit(folder: Path) -> list[Row]:
 
 def time_frame_parts(folder: Path, device_name: str) -> list[Row]:
     pipeline, raw = DepthPipeline.load(folder / "calibration.yaml", device=device_name), read_image(folder / "raw.pgm")
+    pipeline.warm_up(raw)
     decoder, result = pipeline.decoder, pipeline(raw)
     assert decoder is not None
     every_view = partial(decoder.decode, raw, decoder.offsets)

@@ -9,6 +9,7 @@ import torch
 from synlf_core.benchmark.frames import write_frame
 from synlf_core.benchmark.models import PAPER, time_model, time_views
 from synlf_core.benchmark.parts import Row, time_commands, time_frame_parts, time_grid_fit, time_training
+from synlf_core.benchmark.sgbm import time_sgbm
 from synlf_core.benchmark.timing import in_new_process
 from synlf_core.device import choose_device
 
@@ -17,7 +18,15 @@ SCALING_SIDES = (128, 384, 1024, 3000)
 
 
 class Suite:
-    def __init__(self, scratch: Path, size: tuple[int, int], models: Sequence[str], device_name: str) -> None:
+    def __init__(
+        self,
+        scratch: Path,
+        size: tuple[int, int],
+        models: Sequence[str],
+        device_name: str,
+        captures: Path | None = None,
+    ) -> None:
+        self.captures = captures
         self.scratch, self.size, self.names, self.device_name = scratch, size, models, device_name
         self.device, self.cores = choose_device(device_name), torch.get_num_threads()
 
@@ -37,6 +46,9 @@ class Suite:
                 if name == PAPER:
                     paper_ms[threads] = row["frame_ms"]
                 yield (row | {"times_paper": paper_ms[threads] / row["frame_ms"]}) if threads in paper_ms else row
+
+    def sgbm(self) -> Iterator[Row]:
+        yield from in_new_process(1, time_sgbm, self._frame(self.size), self.captures)
 
     def scaling(self) -> Iterator[Row]:
         for side in SCALING_SIDES:

@@ -8,7 +8,7 @@ from pathlib import Path
 from synlf_core.cli.options import add_device
 from synlf_core.errors import SynLFError
 
-SECTIONS = ("models", "scaling", "parts")
+SECTIONS = ("models", "sgbm", "scaling", "parts")
 MODELS = ("fast", "accurate", "paper")
 REPORT_START = b'{\n  "machine": [\n'
 
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--size", type=int, nargs=2, default=(768, 1024), metavar=("ROWS", "COLUMNS"), help="(default: 768 1024)"
     )
+    parser.add_argument("--captures", type=Path, help="light fields with a true depth, on which to score SGBM")
     parser.add_argument("--out", type=Path, default=Path("synlf-bench.json"), help="(default: synlf-bench.json)")
     add_device(parser)
     parser.set_defaults(run=run)
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     if args.out.exists() and not (args.out.is_file() and _is_report_or_empty(args.out)):
         raise foreign_file(args.out)
     with tempfile.TemporaryDirectory(prefix="synlf-") as scratch:
-        suite = Suite(Path(scratch), tuple(args.size), args.model, args.device)
+        suite = Suite(Path(scratch), tuple(args.size), args.model, args.device, args.captures)
         report = {"machine": [suite.machine()]}
         print(f"machine\n{_line(report['machine'][0])}")
         for section in args.only:

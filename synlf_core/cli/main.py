@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "train VisDepth on synthesised light fields",
     "eval": "score a model on light fields whose truth is known",
     "ablate": "train without one part at a time, and tabulate the scores",
+    "export": "an ONNX model for one camera, from its raw frames to depth",
     "bench": "time the models and the tools on this machine",
 }
 

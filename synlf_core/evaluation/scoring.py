@@ -15,7 +15,7 @@ from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.preview import colourise, preview
 from synlf_core.lightfield import PAPER_VIEWS, LightField
 from synlf_core.metrics import BAD_PIXEL_PX, DepthErrors, VerdictCounts, Verdicts, disparity_scores, judge_depth
-from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.checkpoint import Network
 from synlf_core.visdepth.star import choose_views
 
 
@@ -42,7 +42,7 @@ class Scores:
         return self.disparity | {name: value for summary in summaries for name, value in summary.items()}
 
 
-def score(model: VisDepth, capture: Capture, protocol: Protocol) -> tuple[Scores, dict[str, np.ndarray]]:
+def score(model: Network, capture: Capture, protocol: Protocol) -> tuple[Scores, dict[str, np.ndarray]]:
     """The scores, and pictures by kind."""
     result, metric = _estimate(model, capture, protocol), capture.calibration.depth
     if result.disparity.shape != capture.truth.shape:
@@ -73,7 +73,7 @@ def score(model: VisDepth, capture: Capture, protocol: Protocol) -> tuple[Scores
     return scores, pictures | {"published": verdict_picture(result.image, verdicts)}
 
 
-def _estimate(model: VisDepth, capture: Capture, protocol: Protocol) -> DepthResult:
+def _estimate(model: Network, capture: Capture, protocol: Protocol) -> DepthResult:
     frame, calibration, search = capture.frame, capture.calibration, protocol.search or capture.search
     if not isinstance(frame, Views):
         if protocol.paper_views:

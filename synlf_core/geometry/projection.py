@@ -35,7 +35,8 @@ def forward_project(disparity: Tensor, offsets: Tensor) -> Projection:
     x, y = pixel_grid(rows, columns, disparity.device) + 1.5
     x = torch.addcmul(x, source, offsets[:, 0, None, None], value=-1).clamp_(0, columns + 1).int()
     y = torch.addcmul(y, source, offsets[:, 1, None, None], value=-1).clamp_(0, rows + 1).int()
-    target = x.add_(y, alpha=columns + 2).flatten(2).long()
+    target = x.add_(y, alpha=columns + 2).clamp_(0, (rows + 2) * (columns + 2) - 1)  # a NaN could be any integer
+    target = target.flatten(2).long()
 
     holes = disparity.new_full((batch, len(offsets), rows, columns), -math.inf)
     framed = F.pad(holes, (1, 1, 1, 1), value=math.inf).flatten(2)

@@ -2,57 +2,36 @@
 
 import threading
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from synlf_core.calibration import Calibration, Depth, field_curvature, load_calibration
+from synlf_core.calibration import Calibration, load_calibration
 from synlf_core.device import Stopwatch, choose_device, download, upload
 from synlf_core.errors import SynLFError, naming
-from synlf_core.geometry.depth import disparity_from_depth
 from synlf_core.health import judge_exposure
 from synlf_core.inference import stages
+from synlf_core.inference.compiled.job import Job
+from synlf_core.inference.compiled.network import CompiledNetwork
 from synlf_core.inference.cuda_graph import CudaGraph
 from synlf_core.inference.filters import speckles
+from synlf_core.inference.ranges import Range
 from synlf_core.inference.result import DepthResult
 from synlf_core.inference.settings import DepthSettings
+from synlf_core.inference.tiles import in_tiles
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lenslet.region import Region, seen_through
-from synlf_core.lenslet.usable import MAX_SHIFT_PX, check_search, decoding_part, star_reach
+from synlf_core.lenslet.usable import decoding_part, star_reach
 from synlf_core.lightfield import LightField, Offset, check_view_size
-from synlf_core.visdepth.checkpoint import load_model
-from synlf_core.visdepth.model import VisDepth
+from synlf_core.visdepth.checkpoint import Network, load_model
+from synlf_core.visdepth.model import Prediction, VisDepth
 from synlf_core.visdepth.star import choose_views, radius
 from synlf_core.visdepth.tolerance import WorkingRange
 
 DEFAULT_SETTINGS = DepthSettings()
-DEFAULT_SHIFT_PX = 16
-"""With no working range, the search covers this shift of the outermost view, either way."""
-
-
-class Curvature(NamedTuple):
-    """What field curvature adds to each pixel's disparity, and its extremes."""
-
-    values: Tensor | float = 0.0
-    low: float = 0.0
-    high: float = 0.0
-
-
-@lru_cache(maxsize=2)
-def _curvature(metric: Depth | None, rows: int, columns: int, device: torch.device) -> Curvature:
-    values = field_curvature(Calibration(depth=metric), rows, columns)
-    if values is None:
-        return Curvature()
-    return Curvature(torch.tensor(values, device=device), float(values.min()), float(values.max()))
-
-
-def _working_range(metric: Depth, curvature: Curvature) -> WorkingRange:
-    near_limit = disparity_from_depth(metric.min_m, metric.alpha, metric.beta)
-    return WorkingRange(metric.beta + curvature.high, near_limit + curvature.high)
 
 
 class DepthPipeline:
@@ -61,7 +40,7 @@ class DepthPipeline:
     def __init__(
         self,
         calibration: Calibration,
-        model: VisDepth,
+        model: Network,
         disparity_range: tuple[float, float] | None = None,
         decoder: LensletDecoder | None = None,
         roi: Region | None = None,
@@ -82,12 +61,13 @@ class DepthPipeline:
         self._mask = mask[self.decoder.window] if self.decoder and mask is not None else None
         self.offsets = choose_views(self.decoder.offsets, model.config) if self.decoder else ()
         if self.decoder:
-            self.search_range(self.offsets, self.decoder.size)
+            self.range_of(self.offsets, self.decoder.size)
         self._decode, self._network, self._finish = (
             CudaGraph(stages.decode),
             CudaGraph(stages.network),
             CudaGraph(stages.finish),
         )
+        self._compiled: CompiledNetwork | None = None
         self._one_at_a_time = threading.Lock()  # replays share their buffers
 
     @classmethod
@@ -123,7 +103,22 @@ class DepthPipeline:
 
     def _changed(self, calibration: Calibration, roi: Region | None) -> "DepthPipeline":
         decoder = self.decoder if self.decoder and self.decoder.suits(calibration, roi) else None
-        return DepthPipeline(calibration, self.model, self.disparity_range, decoder, roi)
+        changed = DepthPipeline(calibration, self.model, self.disparity_range, decoder, roi)
+        changed._compiled = self._compiled
+        return changed
+
+    def warm_up(self, frame: np.ndarray | LightField, bayer: str | None = None) -> None:
+        """Returns once frames like this one run at full speed. On a CPU the first time takes minutes."""
+        run = partial(self.from_views, frame) if isinstance(frame, LightField) else partial(self, frame, bayer=bayer)
+        run()
+        if self._compiled:
+            self._compiled.wait()
+        run()
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the network now runs as native code."""
+        return self._compiled is not None and self._compiled.ready
 
     @torch.inference_mode()
     def __call__(
@@ -158,12 +153,14 @@ class DepthPipeline:
     def from_views(self, light_field: LightField, settings: DepthSettings = DEFAULT_SETTINGS) -> DepthResult:
         """For a light field that is already decoded and rectified."""
         check_view_size(light_field.views.shape[2], light_field.views.shape[3], source="the light field")
-        chosen = light_field.select(choose_views(light_field.offsets, self.model.config))
+        offsets = choose_views(light_field.offsets, self.model.config)
         with self._one_at_a_time:
             watch = Stopwatch(self.device)
-            views = chosen.views.to(self.device)
-            grey = views.mean(1)
-            result = self._estimate(stages.Decoded(grey, views[0], grey[0]), chosen.offsets, settings, watch)
+            grey = torch.empty(len(offsets), *light_field.views.shape[2:], device=self.device)
+            for plane, offset in zip(grey, offsets, strict=True):  # one at a time, as views may be large
+                plane.copy_(light_field.view(offset).to(self.device).mean(0))
+            centre = light_field.view(offsets[0]).to(self.device)
+            result = self._estimate(stages.Decoded(grey, centre, grey[0]), offsets, settings, watch)
         return replace(self._masked(result), health=judge_exposure(result.image[::4, ::4, 1] / 255))
 
     def _masked(self, result: DepthResult) -> DepthResult:
@@ -182,14 +179,12 @@ class DepthPipeline:
         self, decoded: stages.Decoded, offsets: tuple[Offset, ...], settings: DepthSettings, watch: Stopwatch
     ) -> DepthResult:
         views, centre, level = decoded
-        metric, size = self._seen.depth, (views.shape[1], views.shape[2])
-        search = self.search_range(offsets, size)
-        curvature, reach = _curvature(metric, *size, self.device), max(map(radius, offsets))
-        working = _working_range(metric, curvature) if metric else None
-        prediction = self._network(views, centre, self.model, offsets, search, settings.iterations, working)
+        span = self.range_of(offsets, (views.shape[1], views.shape[2]))
+        predict = partial(self._predict, offsets, span.search, settings.iterations, span.working)
+        prediction = in_tiles(predict, views, centre, span.longest_shift_px)
         watch.lap("network")
 
-        maps = self._finish(*prediction, centre, level, curvature.values, reach, metric, settings)
+        maps = self._finish(*prediction, centre, level, span.curvature, span.reach, span.metric, settings)
         disparity, confidence, image, *metric_maps = download(maps)
         depth_m = None
         if metric_maps:
@@ -198,18 +193,24 @@ class DepthPipeline:
         watch.lap("filter")
         return DepthResult(disparity, confidence, image, depth_m, self._seen.camera, watch.seconds())
 
-    def search_range(self, offsets: tuple[Offset, ...], size: tuple[int, int]) -> tuple[float, float]:
-        """The disparities to search in views of this size, in pixels per view step."""
-        reach, metric = max(map(radius, offsets)), self._seen.depth
-        curvature = _curvature(metric, *size, self.device)
-        if self.disparity_range:
-            low, high = self.disparity_range
-        elif metric:
-            low, high = (disparity_from_depth(z, metric.alpha, metric.beta) for z in (metric.max_m, metric.min_m))
-        else:
-            low, high = -DEFAULT_SHIFT_PX / reach, DEFAULT_SHIFT_PX / reach
-        low, high = low + curvature.low, high + curvature.high
-        check_search(low, high, reach)
-        if metric and not self.disparity_range:  # out to half of min_m: what is not searched for can be seen through
-            high = min(high + metric.alpha / metric.min_m, MAX_SHIFT_PX / reach)
-        return low, high
+    def _predict(
+        self,
+        offsets: tuple[Offset, ...],
+        search: tuple[float, float],
+        iterations: int,
+        working: WorkingRange | None,
+        views: Tensor,
+        centre: Tensor,
+    ) -> Prediction:
+        arguments = views.contiguous(), centre.contiguous(), self.model, offsets, search, iterations, working
+        if self.device.type != "cpu" or not isinstance(self.model, VisDepth):
+            return self._network(*arguments)
+        job = Job.of(offsets, centre, search)
+        if self._compiled is None or self._compiled.job != job:
+            self._compiled = CompiledNetwork(self.model, job)
+        with self._compiled.running():
+            return self._network(*arguments)
+
+    def range_of(self, offsets: tuple[Offset, ...], size: tuple[int, int]) -> Range:
+        """For views of this size at these offsets."""
+        return Range.of(self._seen.depth, self.disparity_range, max(map(radius, offsets)), size, self.device)

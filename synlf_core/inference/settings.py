@@ -3,7 +3,9 @@
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
-class DepthSettings(BaseModel):
+class DeviceSettings(BaseModel):
+    """For the work on the device, which an exported model holds too."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     min_confidence: float = Field(default=0.5, ge=0, le=1, description="Depth is NaN where the confidence is lower.")
@@ -20,18 +22,21 @@ class DepthSettings(BaseModel):
         description="Drop a pixel that lies this far from both its nearest and its farthest neighbour, "
         "in pixels of shift in the outermost view. 0 keeps all.",
     )
+    iterations: int = Field(
+        default=0, ge=0, le=32, description="Refinements at full resolution. 0 is the model's own number."
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> "DeviceSettings":
+        if self.min_depth_m >= self.max_depth_m:
+            raise ValueError("min_depth_m must be less than max_depth_m")
+        return self
+
+
+class DepthSettings(DeviceSettings):
     speckle_area_px: int = Field(
         default=40,
         ge=0,
         le=100_000,
         description="Drop patches of up to this many pixels that join no surface. 0 keeps all.",
     )
-    iterations: int = Field(
-        default=0, ge=0, le=32, description="Refinements at full resolution. 0 is the model's own number."
-    )
-
-    @model_validator(mode="after")
-    def _check(self) -> "DepthSettings":
-        if self.min_depth_m >= self.max_depth_m:
-            raise ValueError("min_depth_m must be less than max_depth_m")
-        return self

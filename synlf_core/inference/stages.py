@@ -1,5 +1,6 @@
 """A frame's work on the device. Nothing here waits for a GPU, and no shape depends on the pixels."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -9,10 +10,11 @@ from synlf_core.calibration import Depth
 from synlf_core.device import fast_precision
 from synlf_core.geometry.depth import depth_from_disparity, disparity_from_depth
 from synlf_core.inference.filters import fixed_point, flying_pixels, mark_out_of_range, unlit
-from synlf_core.inference.settings import DepthSettings
+from synlf_core.inference.settings import DeviceSettings
 from synlf_core.lenslet import LensletDecoder
 from synlf_core.lightfield import Offset
-from synlf_core.visdepth.model import Prediction, VisDepth
+from synlf_core.visdepth.checkpoint import Network
+from synlf_core.visdepth.model import Prediction
 from synlf_core.visdepth.tolerance import WorkingRange
 
 
@@ -39,7 +41,7 @@ def decode(
 def network(
     views: Tensor,
     centre: Tensor,
-    model: VisDepth,
+    model: Network,
     offsets: tuple[Offset, ...],
     search: tuple[float, float],
     iterations: int,
@@ -57,7 +59,7 @@ def finish(
     curvature: Tensor | float,
     reach: int,
     metric: Depth | None,
-    settings: DepthSettings,
+    settings: DeviceSettings,
 ) -> list[Tensor]:
     """Disparity, confidence and image; with a `metric`, also depth and the input of the speckle filter."""
     disparity, lit = measured[0] - curvature, ~unlit(level)
@@ -75,4 +77,4 @@ def finish(
         max(metric.min_m, settings.min_depth_m),
         min(metric.max_m, settings.max_depth_m),
     )
-    return [*maps, depth_m, fixed_point(shift_px, known)]
+    return [*maps, depth_m.masked_fill_(~known, math.nan), fixed_point(shift_px, known)]

@@ -48,9 +48,16 @@ class LensletDecoder:
     window: Window
     """Where they lie in the views of the whole sensor."""
 
-    def __init__(self, calibration: Calibration, device: torch.device | str = "cpu", roi: Region | None = None) -> None:
+    def __init__(
+        self,
+        calibration: Calibration,
+        device: torch.device | str = "cpu",
+        roi: Region | None = None,
+        in_strips: bool = True,
+    ) -> None:
         lattice = Lattice.of(calibration)
         self.device, self._region = torch.device(device), roi or Region.whole(lattice.sensor)
+        self._in_strips = in_strips and self.device.type == "cpu"
         sensor, pixels = self._region.of(lattice.sensor), self._region.window
         self._grid, self._sensor, self._basis = lattice.grid, sensor, decoding_part(calibration)
 
@@ -66,8 +73,7 @@ class LensletDecoder:
 
         self._centres_px = centres_px
         self._strips, order = self._cut_into_strips(centres_px)
-        # A point (x, y) is held as x + iy, which makes adding every offset to every centre one quick operation.
-        self._centres = torch.view_as_complex(torch.from_numpy(centres_px[order]).float()).to(self.device)
+        self._centres = torch.from_numpy(centres_px[order].T.astype(np.float32, order="C")).to(self.device)
         self._taps = torch.from_numpy(np.argsort(order).astype(np.int32)[taps]).to(self.device)
         self._weights = torch.from_numpy(weights).to(self.device)
         nearest = np.take_along_axis(taps, weights.argmax(axis=1)[:, None], axis=1)[:, 0]
@@ -144,6 +150,8 @@ class LensletDecoder:
                 f"The frame is {bayer or 'RGB'}, but the calibration is for a {sensor.bayer} mosaic. "
                 "Give the raw mosaic, or run `synlf calibrate grid` on images like this one."
             )
+        if isinstance(raw, Tensor) and raw.dtype == torch.float32:  # an exported graph's, in the calibration's counts
+            return raw
         depth = raw.dtype.name if isinstance(raw, np.ndarray) else str(raw.dtype).removeprefix("torch.")
         if depth not in ("uint8", "uint16"):
             raise SynLFError(f"The frame's pixels are {depth}. Give the camera's own 8- or 16-bit unsigned values.")
@@ -168,14 +176,15 @@ class LensletDecoder:
         passes = smoothing_passes(self._grid.view_step_px, bayer is not None)
         places = [self._places_of(offsets) for offsets, _ in wanted]
         tables = [
-            torch.empty(len(self._centres), len(offsets), colours if colour else 1, device=self.device)
+            torch.empty(self._centres.shape[1], len(offsets), colours if colour else 1, device=self.device)
             for offsets, colour in wanted
         ]
         for strip in self._strips:
             light = self._light(frame, strip.rows)
             if row_light is not None:
                 light.mul_(row_light[strip.rows, None].reciprocal())
-            centres = self._centres[strip.lenslets] - complex(0, strip.rows.start)
+            x, y = self._centres[:, strip.lenslets]
+            centres = torch.stack([x, y - strip.rows.start])
             for table, where in zip(tables, places, strict=True):
                 if bayer and table.shape[2] == 3:
                     samples = sample_mosaic(light, centres, where, bayer)
@@ -191,7 +200,7 @@ class LensletDecoder:
         """From (lenslet, view, channel) to (view, channel, row, column)."""
         samples = table.flatten(1)
         views = samples.new_empty(samples.shape[1], len(self._taps))
-        step = CPU_VIEW_PIXELS if self.device.type == "cpu" else len(self._taps)
+        step = CPU_VIEW_PIXELS if self._in_strips else len(self._taps)
         for taps, weights, part in zip(
             self._taps.split(step), self._weights.split(step), views.split(step, dim=1), strict=True
         ):
@@ -206,7 +215,7 @@ class LensletDecoder:
             part = table[:, rows].float()
             return radiometry.grey(part) if len(frame) == 1 else part
 
-        light = frame[:, rows].to(torch.float32, memory_format=torch.contiguous_format)
+        light = frame[:, rows].to(torch.float32, copy=True, memory_format=torch.contiguous_format)
         if self._dark is not None or self._black_level:
             black = self._black_level if self._dark is None else matched(self._dark)
             light.sub_(black, alpha=1 / counts_ratio(frame.dtype.itemsize, self._sensor))
@@ -221,13 +230,13 @@ class LensletDecoder:
                     "grid.view_step_px and calibrate depth again."
                 )
             step_px = -self._grid.view_step_px if self._grid.inverted else self._grid.view_step_px
-            self._places[offsets] = torch.tensor([complex(u, v) * step_px for u, v in offsets], device=self.device)
+            self._places[offsets] = torch.tensor(offsets, device=self.device).T * step_px
         return self._places[offsets]
 
     def _cut_into_strips(self, centres_px: np.ndarray) -> tuple[list[_Strip], np.ndarray]:
         """The strips, and the order of the lenslets that makes each strip's consecutive."""
         height, margin = self._sensor.height_px, math.ceil(0.75 * self._grid.pitch_px)
-        rows = max(CPU_STRIP_PIXELS // self._sensor.width_px, 8 * margin) if self.device.type == "cpu" else height
+        rows = max(CPU_STRIP_PIXELS // self._sensor.width_px, 8 * margin) if self._in_strips else height
         band = (centres_px[:, 1] // rows).astype(np.int16)
         strips, first = [], 0
         for number, count in zip(*(part.tolist() for part in np.unique(band, return_counts=True)), strict=True):

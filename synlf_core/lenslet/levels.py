@@ -17,6 +17,8 @@ def unused_low_bits(image: np.ndarray) -> int:
 
 def counts_ratio(pixel_bytes: int, sensor: Sensor) -> float:
     """The calibration's counts in one of a frame's. A driver that changes the bit depth stretches the whole range."""
+    if pixel_bytes > 2:
+        return 1.0
     if pixel_bytes == 1:
         return 1.0 if sensor.white_level < 256 else sensor.white_level / 255
     return 1.0 if sensor.white_level >= 256 else 255 / 65535

@@ -116,4 +116,5 @@ def render(world: World, camera: Camera, offsets: Sequence[Offset]) -> tuple[np.
         scene = world.solids, textures, world.lighting, camera, (float(u), float(v)), in_tile
         _trace_view(*scene, FEW, np.ones(size, bool), view, signatures, blur_px)
         _trace_view(*scene, MANY, _near_outlines(signatures, blur_px), view, signatures, blur_px)
+    views = np.nan_to_num(views, copy=False, posinf=0).clip(min=0)  # a grazing ray may divide by zero
     return views, _trace_disparity(world.solids, textures, camera)

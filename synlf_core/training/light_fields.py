@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from synlf_core.tracing.rendering import render
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import Crop, Frames, worker_rng
 from synlf_core.training.mix import Mix
-from synlf_core.visdepth.config import NetworkConfig, VisDepthConfig
+from synlf_core.visdepth.config import NetworkConfig
 from synlf_core.visdepth.star import REACH, choose_views, radius
 
 MARGIN_PX = 24
@@ -51,7 +51,7 @@ def random_views(rng: np.random.Generator, mix: Mix, network: NetworkConfig) -> 
         "square": set(square),
     }
     aperture = apertures[rng.choice(list(mix.apertures), p=list(mix.apertures.values()))]
-    return choose_views(aperture, cast(VisDepthConfig, network))
+    return choose_views(aperture, network)
 
 
 def _zooms(config: TrainingConfig) -> tuple[int, int]:

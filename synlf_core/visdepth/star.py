@@ -10,7 +10,7 @@ from torch import Tensor
 
 from synlf_core.errors import SynLFError
 from synlf_core.lightfield import CENTRE, Offset
-from synlf_core.visdepth.config import VisDepthConfig
+from synlf_core.visdepth.config import NetworkConfig
 
 ARMS: tuple[Offset, ...] = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 AXES = (0, 2, 4, 6)
@@ -26,7 +26,7 @@ def arm_of(offset: Offset) -> int:
     return ARMS.index((offset[0] // radius(offset), offset[1] // radius(offset)))
 
 
-def choose_views(available: Collection[Offset], config: VisDepthConfig) -> tuple[Offset, ...]:
+def choose_views(available: Collection[Offset], config: NetworkConfig) -> tuple[Offset, ...]:
     """The centre, then each arm's middle view, then each arm's outer view, then any `inner_views`, then the rest.
 
     Diagonal arms may be missing, and an arm with one view has no middle one.

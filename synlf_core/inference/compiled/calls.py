@@ -24,9 +24,12 @@ def tensors_in(values: Any) -> list[Tensor]:
     return [leaf for leaf in tree_flatten(values)[0] if isinstance(leaf, Tensor)]
 
 
-def name_of_call(function: Callable[..., Any], arguments: tuple[Any, ...], model: nn.Module) -> str:
+def module_names(model: nn.Module) -> dict[nn.Module, str]:
+    return {module: name for name, module in model.named_modules()}
+
+
+def name_of_call(function: Callable[..., Any], arguments: tuple[Any, ...], names: dict[nn.Module, str]) -> str:
     """The same in any process, for calls that the same code can serve."""
-    names = {module: name for name, module in model.named_modules()}
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, Tensor):

@@ -2,19 +2,22 @@
 
 import hashlib
 import os
-import platform
 import shutil
-from functools import cache
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 from pydantic import BaseModel, ConfigDict
-from torch import nn
 
-import synlf_core
 from synlf_core.device import CPU_INFO
 from synlf_core.lightfield import Offset
+from synlf_core.visdepth.model import VisDepth, search_levels
+from synlf_core.visdepth.star import REACH, radius
 
+SOURCE = Path(__file__).parents[2]
+JOB_FILE, MODEL_FILE = "job.json", "model.safetensors"
 KEPT_JOBS = 12
 
 
@@ -26,30 +29,48 @@ class Job(BaseModel):
     offsets: tuple[Offset, ...]
     size: tuple[int, int]
     colours: int
-    levels: tuple[int, int]
-    """The first and the last of the search."""
+    search: tuple[float, float]
+
+    @classmethod
+    def of(cls, offsets: tuple[Offset, ...], centre: torch.Tensor, search: tuple[float, float]) -> "Job":
+        """The search is rounded, so that a slightly changed calibration gives the same job."""
+        scale = REACH / max(map(radius, offsets))
+        levels = search_levels(search[0] / scale, search[1] / scale)
+        rounded = (levels[0] + 0.75) * scale, (levels[-1] - 0.75) * scale
+        return cls(offsets=offsets, size=(centre.shape[1], centre.shape[2]), colours=len(centre), search=rounded)
+
+    @property
+    def middle(self) -> int:
+        return round(sum(self.search) / 2)
 
 
 def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "synlf" / "compiled"
 
 
-@cache
-def _machine_and_source() -> bytes:
-    """Native code suits one kind of processor, one torch and one version of ours."""
+def folder_of(job: Job, model: VisDepth) -> Path:
+    """Native code suits one kind of processor, one torch, one version of ours and one set of weights."""
     flags = [line for line in CPU_INFO.read_text().splitlines() if line.startswith(("flags", "Features"))][:1]
-    root = Path(synlf_core.__file__).parent
-    sources = sorted(path for name in ("geometry", "visdepth", "inference") for path in (root / name).rglob("*.py"))
-    return repr((flags, platform.machine(), torch.__version__)).encode() + b"".join(map(Path.read_bytes, sources))
-
-
-def folder_of(job: Job, model: nn.Module) -> Path:
-    digest = hashlib.sha256(_machine_and_source() + repr((job, model.config)).encode())
+    digest = hashlib.sha256(repr((flags, torch.__version__, job, model.config)).encode())
+    for package in ("geometry", "visdepth", "inference/compiled"):
+        for path in sorted((SOURCE / package).glob("*.py")):
+            digest.update(path.read_bytes())
     for weight in model.state_dict().values():
         digest.update(weight.numpy().tobytes())
     return cache_root() / digest.hexdigest()[:32]
 
 
-def forget_oldest() -> None:
-    for folder in sorted(cache_root().iterdir(), key=lambda each: each.stat().st_mtime)[:-KEPT_JOBS]:
-        shutil.rmtree(folder, ignore_errors=True)
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """A scratch folder, whose compiled pieces then appear in `folder` all at once."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    for old in sorted(folder.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-KEPT_JOBS]:
+        shutil.rmtree(old, ignore_errors=True)
+    with tempfile.TemporaryDirectory(".partial", dir=folder.parent, ignore_cleanup_errors=True) as name:
+        scratch = Path(name)
+        yield scratch
+        (pieces := scratch / "pieces").mkdir()
+        for path in scratch.glob("*.pt2"):
+            path.rename(pieces / path.name)
+        if not folder.exists():  # another process may have been quicker
+            pieces.rename(folder)

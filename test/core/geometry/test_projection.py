@@ -57,3 +57,9 @@ def test_depth_and_disparity_are_inverses_and_nothing_lies_beyond_infinity():
 def test_points_are_in_the_optical_frame_and_never_infinite():
     points = points_from_depth(np.array([[2, np.inf], [-np.inf, 4]], np.float32), fx=10, fy=20, cx=0.5, cy=0)
     np.testing.assert_allclose(points, [[[-0.1, 0, 2], [np.nan] * 3], [[np.nan] * 3, [0.2, 0.2, 4]]], rtol=1e-6)
+
+
+def test_a_nan_spoils_no_more_than_the_pixels_that_it_meets():
+    disparity = torch.zeros(1, 8, 8)
+    disparity[0, 3, 3] = torch.nan
+    assert visibility(disparity, torch.tensor([[1.0, 1.0]]))[0, 0, 4:].eq(1).all()

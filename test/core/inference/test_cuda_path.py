@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("model", ["fast", "accurate"])
 def frame_work(model):
     pipeline = DepthPipeline.load(small_camera.calibration(), model, "cpu")
     pipeline.model.config = pipeline.model.config.model_copy(update={"coarse_iterations": 1, "fine_iterations": 1})
-    search = pipeline.search_range(pipeline.offsets, pipeline.decoder.size)
+    search = pipeline.range_of(pipeline.offsets, pipeline.decoder.size).search
     settings, row_light = DepthSettings(), torch.linspace(0.9, 1.1, len(small_camera.raw()))
 
     def work(frame):

@@ -1,0 +1,1 @@
+"""A camera's whole frame as one ONNX graph, for TensorRT and other runtimes."""

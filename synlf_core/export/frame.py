@@ -38,7 +38,7 @@ class FrameGraph(nn.Module):
         search, working, curvature, reach, metric = self.range
         prediction = self.model(views[None], centre[None], self.offsets, search, self.settings.iterations, working)
         disparity, confidence, _, *more = stages.finish(
-            *prediction, centre, level, curvature, reach, metric, self.settings
+            prediction.disparity, prediction.confidence, centre, level, curvature, reach, metric, self.settings
         )
         maps = (disparity, confidence, *more[:1])
         if self.mask is None:

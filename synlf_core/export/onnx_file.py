@@ -33,7 +33,7 @@ def _split(values: Tensor, size: int, dim: int = 0) -> list[Tensor]:
 def _embedding_bag(table: Tensor, taps: Tensor, starts: Tensor, *options: Any) -> tuple[Tensor, ...]:
     """Weighted sums over bags of one size, as the decoder takes them."""
     weights = options[3]
-    sums = (table[taps] * weights[:, None]).unflatten(0, (len(starts), -1)).sum(1)
+    sums = (table.index_select(0, taps) * weights[:, None]).unflatten(0, (len(starts), -1)).sum(1)
     return sums, starts, starts, starts
 
 
@@ -51,8 +51,14 @@ def write_onnx(graph: FrameGraph, path: Path) -> None:
     if not importlib.util.find_spec("onnxscript"):
         raise SynLFError('exporting needs onnxscript. In the SynLF folder run `pip install ".[export]"`.')
     program = torch.export.export(graph, (graph.example,)).run_decompositions(DECOMPOSITIONS)
+    # The optimiser would take minutes to fold constants that every runtime folds in seconds.
     exported = torch.onnx.export(
-        program, input_names=["raw"], output_names=graph.output_names, opset_version=OPSET, verbose=False
+        program,
+        input_names=["raw"],
+        output_names=graph.output_names,
+        opset_version=OPSET,
+        optimize=False,
+        verbose=False,
     )
     assert exported is not None
     for node in exported.model.graph:

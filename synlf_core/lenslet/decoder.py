@@ -124,7 +124,8 @@ class LensletDecoder:
         # The 2x2 pixels about each centre hold every colour of a mosaic.
         steps = (0, 1, frame.shape[1], frame.shape[1] + 1)
         block = torch.stack([pixels[step:].squeeze(1).index_select(0, self._middles) for step in steps])
-        level = block.view(frame.dtype).float().mean(0).view(*self.size, -1).mean(-1)
+        block = block.view(torch.uint16) if frame.dtype == torch.uint16 else block
+        level = block.float().mean(0).view(*self.size, -1).mean(-1)
         return (level * scale - self._black_level) / (self._sensor.white_level - self._black_level)
 
     def checked(self, raw: np.ndarray | Tensor, bayer: str | None = None) -> Tensor:

@@ -34,11 +34,11 @@ class _Flat(nn.Module):
 
     def __init__(self, function: Callable[..., Any], arguments: Nest) -> None:
         super().__init__()
-        self.function, self.arguments, self.bfloat16 = function, arguments, torch.is_autocast_enabled("cpu")
+        self.function, self.arguments, self.reduced = function, arguments, torch.is_autocast_enabled("cpu")
         self.parts = nn.ModuleList(each for each in arguments.constants if isinstance(each, nn.Module))
 
     def forward(self, *tensors: Tensor) -> list[Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.reduced):
             return tensors_in(self.function(*self.arguments.holding(tensors)))
 
 

@@ -19,8 +19,10 @@ def run(args: argparse.Namespace) -> None:
     from synlf_core.bags.posed_frames import find_depth_topic, posed_frames
     from synlf_core.bags.reader import BagReader
     from synlf_core.io.outputs import output_file
+    from synlf_core.viewing import silence_open3d
     from synlf_core.viewing.fusion import Fusion
 
+    silence_open3d()
     if args.out.suffix.lower() != ".ply":
         raise SynLFError(f"{args.out}: a mesh is written as PLY. Give an --out that ends in .ply.")
     if not 0 < args.voxel_mm <= 1000:

@@ -18,8 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from synlf_core.io.images import write_image
     from synlf_core.io.outputs import output_file
+    from synlf_core.viewing import silence_open3d
     from synlf_core.viewing.pictures import Model, render, show
 
+    silence_open3d()
     if not math.isfinite(args.azimuth + (args.elevation or 0)):
         raise SynLFError("--azimuth or --elevation is not a number. Give degrees.")
     model = Model.read(args.ply)

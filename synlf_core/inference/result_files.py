@@ -42,7 +42,7 @@ def recognise_results(folder: Path) -> list[str]:
     depth_m = read_image(folder / DEPTH) if metric else disparity
     if any(m.shape != (rows, columns) or m.dtype != np.float32 for m in (disparity, confidence, depth_m)):
         return []
-    if not np.isfinite(disparity + confidence).all():
+    if not np.isfinite(confidence).all():
         return []
     expected = preview(np.zeros((rows, columns, 3), np.uint8), disparity, confidence, depth_m if metric else None)
     if shown.shape != expected.shape:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synlf_core.calibration import Calibration, Grid, Sensor
+from synlf_core.calibration.model import view_size
 from synlf_core.calibration.polynomials import evaluate
 from synlf_core.errors import SynLFError
 
@@ -37,8 +38,7 @@ class Lattice:
 
     @property
     def view_size(self) -> tuple[int, int]:
-        """(rows, columns): pixels one pitch wide, about the sensor's centre."""
-        return round(self.sensor.height_px / self.grid.pitch_px), round(self.sensor.width_px / self.grid.pitch_px)
+        return view_size(self.sensor, self.grid)
 
     def to_sensor(self, indices: np.ndarray) -> np.ndarray:
         regular = indices @ self.basis + self.grid.origin_px

@@ -23,8 +23,9 @@ from synlf_core.visdepth.config import PRESETS
 SAVE_EVERY = 100
 
 
+@torch.random.fork_rng(devices=[])
 def initial_model(config: TrainingConfig) -> Network:
-    torch.manual_seed(config.seed)
+    torch.default_generator.manual_seed(config.seed)
     start = load_model(config.start_from) if config.start_from else None
     network = start.config if start and not config.preset else PRESETS[config.preset or "fast"]
     prior = None if config.prior == "none" else config.prior or network.prior

@@ -10,4 +10,7 @@ except (ImportError, OSError) as error:
         "on Debian or Ubuntu also `apt install libusb-1.0-0 libegl1 libgl1 libgomp1`."
     ) from error
 
-open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)  # we report failures ourselves
+
+def silence_open3d() -> None:
+    """For our commands, which report failures themselves."""
+    open3d.utility.set_verbosity_level(open3d.utility.VerbosityLevel.Error)

@@ -1,23 +1,21 @@
 """The real lenslet captures, and how far a grid is from references that owe nothing to it."""
 
-from pathlib import Path
-
 import numpy as np
-import pytest
 import tifffile
 from scipy import io, ndimage
 from scipy.spatial import KDTree
+from support import public_data
 
 from synlf_core.lenslet.lattice import Lattice
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "lenslet"
+DATA = public_data.ROOT / "lenslet"
 GUV, URCHIN = DATA / "microscope" / "GUVExperim1", DATA / "microscope" / "seaurchin"
 WHITES = {
     "guv": (GUV / "Radiometry_GUVExperim1.tif", GUV / "DarkFrame_GUVExperim1.tif"),
     "seaurchin": (URCHIN / "radiometry_frame.tif", URCHIN / "dark_frame.tif"),
 }
 LYTRO_SCENES = [DATA / "lytro_f01" / f"IMG_{number}.jpg" for number in (1, 2)]
-needs_real_captures = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real captures in {DATA}")
+needs_real_captures = public_data.needs(DATA)
 
 
 def centroid_misses_px(calibration, white, dark):

@@ -1,16 +1,16 @@
 import pickle
 import shutil
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+from support import public_data
 
 from synlf_core.datasets import open_rgbd
 from synlf_core.errors import SynLFError
 
-SAMPLES = Path(__file__).resolve().parents[4] / "shared" / "data" / "hypersim"
-needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no Hypersim samples in {SAMPLES}")
+SAMPLES = public_data.ROOT / "hypersim"
+needs_samples = public_data.needs(SAMPLES)
 ROWS, COLUMNS = 24, 32
 TILT_SHIFT = np.array([[0.7, 0, -0.1], [0, 0.45, 0.3], [0.1, -0.3, -1.2]])
 

@@ -1,16 +1,15 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import arrays
 from PIL import Image
+from support import public_data
 
 from synlf_core.datasets import fill_unknown, open_rgbd
 from synlf_core.errors import SynLFError
 from synlf_core.io.images import write_image
 
-SAMPLES = Path(__file__).resolve().parents[4] / "shared" / "data" / "rgbd"
+SAMPLES = public_data.ROOT / "rgbd"
 DEPTH_MM = (500 + np.arange(20 * 30).reshape(20, 30)).astype(np.uint16)
 METRES = DEPTH_MM / 1000
 
@@ -77,7 +76,7 @@ def test_a_bad_frame_is_named(tmp_path, write, message):
         open_rgbd(tmp_path)[0]
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no RGB-D samples in {SAMPLES}")
+@public_data.needs(SAMPLES)
 def test_the_public_samples():
     frames = open_rgbd(SAMPLES)
     assert len(frames) == 17

@@ -1,10 +1,10 @@
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import tifffile
+from support import public_data
 from support.light_fields import as_bytes, plate_before_wall, waves, write_views
 
 from synlf_core.cli.main import main
@@ -12,7 +12,7 @@ from synlf_core.evaluation.captures import find_captures
 from synlf_core.io.images import write_image
 from synlf_core.metrics import DepthErrors, disparity_scores
 
-HCI = Path(__file__).parents[4] / "shared/data/hci"
+HCI = public_data.ROOT / "hci"
 PARAMETERS = """[intrinsics]
 focal_length_mm = 100.0
 image_resolution_x_px = 80
@@ -86,7 +86,7 @@ def test_metrics_equal_a_calculation_by_hand():
     assert list(pooled.values()) == pytest.approx([400, 500, 22.5, 50, 200 / 3])
 
 
-@pytest.mark.skipif(not HCI.exists(), reason="the HCI scenes are not in ../shared/data")
+@public_data.needs(HCI)
 def test_fast_meets_its_target_on_the_benchmark(tmp_path):
     overall = evaluate(HCI, tmp_path)["overall"]
     assert overall["mse_x100"] <= 2.4

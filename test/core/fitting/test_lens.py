@@ -6,18 +6,18 @@ import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.real_captures import DATA
+from support import public_data
 
 from synlf_core.errors import SynLFError
 from synlf_core.fitting.board import Board, Corners
 from synlf_core.fitting.lens import fit_lens
 from synlf_core.io.images import read_image
 
-LYTRO = DATA.parent / "decoded" / "lytro_board"
+LYTRO = public_data.ROOT / "decoded" / "lytro_board"
 PUPIL_FROM_ORIGIN_M = 0.028  # LFToolbox measures from the plane of its ray model
 
 
-@pytest.mark.skipif(not LYTRO.is_dir(), reason=f"no real captures in {LYTRO}")
+@public_data.needs(LYTRO)
 def test_real_captures_give_the_published_distances():
     published = json.loads((LYTRO / "CalInfo.json").read_text())
     spacing_m = published["CalOptions"]["ExpectedCheckerSpacing_m"]

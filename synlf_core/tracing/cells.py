@@ -54,7 +54,7 @@ class Cell(NamedTuple):
 
 class _Builder:
     def __init__(
-        self, rng: np.random.Generator, size_px: int, reach: int, mix: CellMix, photos: Sequence[np.ndarray]
+        self, rng: np.random.Generator, size_px: int, reach: float, mix: CellMix, photos: Sequence[np.ndarray]
     ) -> None:
         self.rng, self.mix, self.materials = rng, mix, Materials(rng, photos)
         self.solids: list[np.ndarray] = []
@@ -174,7 +174,9 @@ class _Builder:
         return Cell(World(np.stack(self.solids), np.stack(self.materials.textures), lighting), self.camera)
 
 
-def random_cell(rng: np.random.Generator, size_px: int, reach: int, mix: CellMix, photos: Sequence[np.ndarray]) -> Cell:
+def random_cell(
+    rng: np.random.Generator, size_px: int, reach: float, mix: CellMix, photos: Sequence[np.ndarray]
+) -> Cell:
     """For a camera whose outermost view is `reach` steps from the centre."""
     builder = _Builder(rng, size_px, reach, mix, photos)
     bare = rng.random() < mix.bare

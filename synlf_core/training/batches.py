@@ -17,11 +17,12 @@ from synlf_core.visdepth.config import NetworkConfig, VisDepthConfig
 from synlf_core.visdepth.model import search_levels
 from synlf_core.visdepth.star import radius
 
-USES_PER_SCENE = 20
 CPU_POOL_BYTES = 2_000_000_000
 GPU_POOL_SHARE = 0.15
 FIRST_SCENES = 12
 MOST_LEVELS = 40
+MOST_CAMERAS = 8
+"""In a batch. More crops than this share cameras, or a GPU would wait for the host to degrade each."""
 
 
 class Batch(NamedTuple):
@@ -33,6 +34,9 @@ class Batch(NamedTuple):
     """(batch, row, column), in the network's units; NaN where the views cannot tell it."""
     offsets: tuple[Offset, ...]
     levels: range
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.views.to(device), self.centre.to(device), self.disparity.to(device), *self[3:])
 
 
 def _pool_bytes(device: torch.device) -> float:
@@ -54,12 +58,13 @@ class BatchSource:
     ) -> None:
         self.scenes = SceneSource(config, network, photos, seed, device)
         self.network, self.mix, self.rng = network, self.scenes.mix, np.random.default_rng(seed)
+        self.new_share = 1 / config.uses_per_scene
         plane_count = 4 * (network.axis_views + network.diagonal_views + 2)
         batch_bytes = 4 * plane_count * config.batch_size * (config.crop_px + MARGIN_PX) ** 2
         self.pool: deque[Scenes] = deque(maxlen=max(1, int(_pool_bytes(device) / batch_bytes)))
 
     def next_batch(self) -> Batch:
-        if len(self.pool) < min(FIRST_SCENES, self.pool.maxlen or 0) or self.rng.random() < 1 / USES_PER_SCENE:
+        if len(self.pool) < min(FIRST_SCENES, self.pool.maxlen or 0) or self.rng.random() < self.new_share:
             self.pool.append(self.scenes.new_scenes())
             return self.augment(self.pool[-1])
         # A growing pool would otherwise show its first scenes far more often than its last.
@@ -68,15 +73,15 @@ class BatchSource:
     def augment(self, scenes: Scenes) -> Batch:
         rng, crop = self.rng, scenes.crop_px
         views, truths = [], []
-        for ideal, truth in zip(scenes.planes, scenes.disparity, strict=True):
+        for ideal, truth in zip(scenes.planes.chunk(MOST_CAMERAS), scenes.disparity.chunk(MOST_CAMERAS), strict=True):
             top, left = rng.integers(MARGIN_PX + 1, size=2)
             ideal, truth = (whole[..., top : top + crop, left : left + crop] for whole in (ideal, truth))
             ideal, truth = _turn(rng, ideal, truth, scenes.offsets)
             capped = rng.random() < self.mix.capped
             views.append(self._recorded(ideal, scenes.offsets, capped))
             truths.append(torch.full_like(truth, torch.nan) if capped else truth)
-        planes, levels = torch.stack(views), self._random_levels(*scenes.extremes)
-        return Batch(planes[:, :-3], planes[:, -3:], torch.stack(truths), scenes.offsets, levels)
+        planes, levels = torch.cat(views), self._random_levels(*scenes.extremes)
+        return Batch(planes[:, :-3], planes[:, -3:], torch.cat(truths), scenes.offsets, levels)
 
     def _recorded(self, ideal: Tensor, offsets: tuple[Offset, ...], capped: bool) -> Tensor:
         rng, mix = self.rng, self.mix
@@ -84,7 +89,7 @@ class BatchSource:
             ideal = aberrate(rng, ideal, _off_axis(offsets, ideal.device))
         recorded = blank(rng, ideal) if capped else degrade(rng, ideal)
         if rng.random() < mix.mono:
-            recorded[-3:] = recorded[0]
+            recorded[:, -3:] = recorded[:, :1]
         if isinstance(self.network, VisDepthConfig) and self.network.mirrored_pass and rng.random() < mix.second_tone:
             return recorded**self.network.mirrored_gamma
         return recorded
@@ -95,7 +100,7 @@ class BatchSource:
         if rng.random() < mix.too_far:
             low, high = low + cut, high + cut
         elif high - low > USUAL_SPAN and rng.random() < mix.far_too_near:
-            high = low + rng.uniform(0.3, 0.9) * (high - low)
+            high = low + rng.uniform(0.2, 0.9) * (high - low)
         elif rng.random() < mix.too_near:
             low, high = min(low, high - cut) - rng.uniform(0, 6), high - cut
         elif rng.random() < mix.empty_margin:
@@ -123,6 +128,6 @@ def _symmetry(offsets: tuple[Offset, ...], turns: int, flipped: bool, device: to
 def _turn(rng: np.random.Generator, views: Tensor, truth: Tensor, offsets: tuple[Offset, ...]) -> tuple[Tensor, Tensor]:
     """One of the square's eight symmetries, applied to the image and the aperture alike. It also swaps the colours."""
     turns, flipped = int(rng.integers(4)), rng.random() < 0.5
-    views = views.index_select(0, _symmetry(offsets, turns, flipped, views.device))
+    views = views.index_select(1, _symmetry(offsets, turns, flipped, views.device))
     views, truth = (image.rot90(turns, (-2, -1)) for image in (views, truth))
     return (views.flip(-1), truth.flip(-1)) if flipped else (views, truth)

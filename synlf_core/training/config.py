@@ -24,7 +24,8 @@ class TrainingConfig(BaseModel):
     learning_rate: float | None = Field(default=None, gt=0, description="at its peak (default: the recipe's)")
     seed: int = Field(default=0, ge=0, description="of the weights and the scenes")
     validate_every: int = Field(default=1000, ge=1, description="steps between validations")
-    workers: int = Field(default=0, ge=0, le=256, description="extra processes that read and draw RGB-D frames")
+    workers: int = Field(default=0, ge=0, le=256, description="extra processes that draw and trace scenes")
+    uses_per_scene: int = Field(default=20, ge=1, description="raise it if a GPU waits for the workers")
     textures: Path | None = Field(default=None, description="folder of photographs for the procedural scenes")
     rgbd: Path | None = Field(default=None, description="Hypersim, or a folder of RGB-D frames, to train on")
     rgbd_share: float = Field(

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -67,6 +68,11 @@ def _random_disparity(rng: np.random.Generator, nearness: Tensor, spans: tuple[f
     return alpha.minimum(spans[1] / (high - low + 1e-6)) * (nearness - (low + high) / 2) + beta
 
 
+def _give_way(_worker: int) -> None:
+    """The process that feeds the GPU must never wait for a core."""
+    os.nice(10)
+
+
 class TracedScenes(IterableDataset[Scenes]):
     def __init__(
         self, config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], seed: Sequence[int]
@@ -78,9 +84,11 @@ class TracedScenes(IterableDataset[Scenes]):
         while True:
             zoom, offsets = _zooms(self.config)[rng.random() < mix.wide], random_views(rng, mix, self.network)
             crop_px, reach = zoom * self.config.crop_px, max(map(radius, offsets))
+            relief = log_uniform(rng, 0.15, 0.7) if rng.random() < mix.shallow else 1
             planes, truths = [], []
             for _ in range(self.config.batch_size // zoom**2):
-                views, truth = render(*random_cell(rng, crop_px + MARGIN_PX, reach, mix.cells, self.photos), offsets)
+                cell = random_cell(rng, crop_px + MARGIN_PX, reach / relief, mix.cells, self.photos)
+                views, truth = render(*cell, offsets)
                 planes.append(np.concatenate([views @ np.full(3, 1 / 3, np.float32), np.moveaxis(views[0], 2, 0)]))
                 truths.append(truth * (reach / REACH))
             disparity = torch.from_numpy(np.stack(truths))
@@ -105,9 +113,11 @@ class SceneSource:
     def _loaded(self, items: IterableDataset, count: int) -> Iterator:
         """The workers share each `count` items, so that the first come soon and few wait in memory."""
         workers = self.config.workers
-        ahead = math.ceil(2 * count / workers) if workers else None
+        ahead = max(2, math.ceil(2 * count / workers)) if workers else None
         pinned = self.device.type == "cuda"
-        yield from DataLoader(items, None, num_workers=workers, prefetch_factor=ahead, pin_memory=pinned)
+        yield from DataLoader(
+            items, None, num_workers=workers, prefetch_factor=ahead, pin_memory=pinned, worker_init_fn=_give_way
+        )
 
     def _crops(self, zoom: int, photos: Sequence[np.ndarray], seed: Sequence[int]) -> Iterator[Crop]:
         count = self.config.batch_size // zoom**2

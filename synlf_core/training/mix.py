@@ -20,6 +20,8 @@ class Mix(BaseModel):
     """Of the batches. The others are PG-LF's."""
     wide: float = 0.4
     """Batches of a quarter as many crops, twice as wide, with room for long shifts and for whole objects."""
+    shallow: float = 0.25
+    """Traced batches whose disparities all shrink. Among many crops, some would otherwise always widen the search."""
     deep: float = 0.8
     """Of PG-LF's wide batches: those that span a deep working range."""
     deep_defocus: float = 0.8
@@ -38,7 +40,7 @@ class Mix(BaseModel):
     second_tone: float = 0.4
     """For a network with a mirrored pass."""
 
-    too_near: float = 0.03
+    too_near: float = 0.05
     """Of the batches: the search stops short of the nearest things, and confidence must likewise say so."""
     far_too_near: float = 0.25
     """The same, of batches whose disparities span widely."""

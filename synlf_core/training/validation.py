@@ -1,10 +1,12 @@
 """Scores on synthetic scenes that training never draws. They choose the checkpoint."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch.utils.data import DataLoader
 
 from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.images import write_image
@@ -22,12 +24,18 @@ FALSE_COST = 5
 """A false pixel is as bad as this many with no depth."""
 
 
+def _held_out(network: NetworkConfig, photos: Sequence[np.ndarray], seed: int) -> Batch:
+    source = BatchSource(TrainingConfig(crop_px=160, batch_size=1), network, photos, (0, seed), torch.device("cpu"))
+    return source.augment(source.scenes.new_scenes())
+
+
 def validation_batches(
     config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], device: torch.device
 ) -> list[Batch]:
     """The same scenes whatever the run's seed and switches, so that runs compare. Short runs get fewer."""
-    source = BatchSource(TrainingConfig(crop_px=160, batch_size=1), network, photos, (0,), device)
-    return [source.augment(source.scenes.new_scenes()) for _ in range(min(40, 2 + config.steps // 25))]
+    seeds = range(min(40, 2 + config.steps // 25))
+    draw = partial(_held_out, network, photos)
+    return [batch.to(device) for batch in DataLoader(seeds, None, num_workers=config.workers, collate_fn=draw)]  # type: ignore[arg-type, var-annotated]
 
 
 @torch.no_grad()

@@ -25,6 +25,7 @@ COMMANDS = {
     "export": "an ONNX model for one camera, from its raw frames to depth",
     "bench": "time the models and the tools on this machine",
 }
+TOOLS_EXTRA = ("h5py", "jinja2", "matplotlib", "numba")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -41,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             message += " If the GPU is full, give --device cpu." if "cuda" in str(error).lower() else ""
         elif isinstance(error, OSError):
             message = describe_os_error(error)
+        elif isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] in TOOLS_EXTRA:
+            message = f'{words[0]} needs {error.name}. In the SynLF folder run `pip install ".[tools]"`.'
         elif isinstance(error, SynLFError):
             message = str(error)
         else:

@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready$(ROS_DISTRO)
 
-# An installed ROS 2 keeps some of its Python libraries among the system's, and its cv_bridge needs NumPy 1.
+# An installed ROS 2 keeps some of its Python libraries among the system's. Its cv_bridge needs NumPy 1, and its
+# launch_pytest an older pytest.
 ifdef ROS_DISTRO
 VENV_OPTIONS := --system-site-packages
-PINS := 'numpy<2'
+PINS := 'numpy<2' 'pytest<8.4'
 endif
 
 .PHONY: demo test lint venv

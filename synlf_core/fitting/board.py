@@ -57,6 +57,7 @@ class Board:
 
     def draw(self, square_px: int) -> np.ndarray:
         """uint8, with a white margin of one square. The top left square is black."""
+        image: np.ndarray
         if self.marker_m is None:
             squares = np.indices((self.rows, self.columns)).sum(axis=0) % 2 * 255
             image = squares.astype(np.uint8).repeat(square_px, axis=0).repeat(square_px, axis=1)

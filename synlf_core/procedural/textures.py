@@ -37,7 +37,7 @@ def _pattern(rng: np.random.Generator, size: int) -> np.ndarray:
 
 def _streaked(rng: np.random.Generator, marks: np.ndarray) -> np.ndarray:
     size, stretch = len(marks), log_uniform(rng, 4, 20)
-    warp = cv2.getRotationMatrix2D((size / 2, size / 2), rng.choice([0, 90, rng.uniform(0, 180)]), 1)
+    warp = cv2.getRotationMatrix2D((size / 2, size / 2), float(rng.choice([0, 90, rng.uniform(0, 180)])), 1)
     warp[0] /= stretch
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return np.atleast_3d(cv2.warpAffine(marks, warp, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT))

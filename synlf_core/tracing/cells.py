@@ -82,9 +82,9 @@ class _Builder:
         return self.materials.random(kind, depth / self.camera.focal_px)
 
     def _add(
-        self, shape: int, centre: np.ndarray, axes: np.ndarray, half_size: np.ndarray, material: np.ndarray
+        self, shape: int | np.integer, centre: np.ndarray, axes: np.ndarray, half_size: np.ndarray, material: np.ndarray
     ) -> np.ndarray:
-        self.solids.append(new_solid(shape, centre, axes, half_size, material))
+        self.solids.append(new_solid(int(shape), centre, axes, half_size, material))
         return self.solids[-1]
 
     def _ray(self, spread: float) -> np.ndarray:

@@ -62,7 +62,7 @@ def degrade(rng: np.random.Generator, views: Tensor) -> Tensor:
     views = (views + grain * relative_noise * (level * (views + 0.1 * level)).sqrt()).clamp(0, 1)
     if rng.random() < 0.55:
         views = views ** (1 / rng.uniform(1.8, 2.4))
-    levels = rng.choice([255, 500, 4095])
+    levels = int(rng.choice([255, 500, 4095]))
     return (views * levels).round() / levels
 
 

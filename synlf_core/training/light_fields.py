@@ -51,7 +51,7 @@ def random_views(rng: np.random.Generator, mix: Mix, network: NetworkConfig) -> 
         "round": {(u, v) for u, v in square if np.hypot(u, v) <= side / 2},
         "square": set(square),
     }
-    aperture = apertures[rng.choice(list(mix.apertures), p=list(mix.apertures.values()))]
+    aperture = apertures[str(rng.choice(list(mix.apertures), p=list(mix.apertures.values())))]
     return choose_views(aperture, network)
 
 

@@ -99,7 +99,7 @@ def _new_star(chosen: tuple[Offset, ...], device: torch.device) -> Star:
             outer_count=len(set(arms)),
             inner_count=sum(index >= middle_count for index in innermost),
             innermost=torch.tensor(innermost, device=device),
-            means=matrix(members / members.sum(1, keepdims=True).clip(min=1)),
+            means=matrix(members / members.sum(1).clip(min=1)[:, None]),
             middle_arms=matrix(np.concatenate([on_arm[::2], on_arm[1::2]])[:, :middle_count]),
             moments=matrix(np.stack([np.ones_like(u), u, v, u * u, u * v, v * v])),
         )

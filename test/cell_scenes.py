@@ -155,7 +155,8 @@ class Cell:
         lamp = {"type": "rectangle", "to_world": Pose().look_at(place, [0, 0, 0], [1, 0, 0]).scale(0.55)}
         lamp["emitter"] = {"type": "area", "radiance": self.rng.uniform(7, 12)}
         lights = {"room": {"type": "envmap", "bitmap": room}, "lamp_0": lamp}
-        return mi.load_dict({"type": "scene", **lights, **self.parts}, optimize=False)
+        # A parallel load hangs in Mitsuba 3.10.
+        return mi.load_dict({"type": "scene", **lights, **self.parts}, parallel=False, optimize=False)
 
     def rays(self, pixel, in_pixel, on_lens):
         """Rays from a place on the lens, in view steps, that meet those of other places at the focus distance."""
@@ -183,7 +184,7 @@ def photograph(cell, scene, offset, samples):
     place = mi.Point2f(*(dr.opaque(mi.Float, step) for step in offset))
     rays = cell.rays(pixel, in_pixel, place + (sampler.next_2d() - 0.5) * cell.aperture)
     tracer = mi.load_dict({"type": "path", "max_depth": 7 if "dusty" in cell.recipe.solids else 4})
-    light = np.array(tracer.sample(scene, sampler, mi.RayDifferential3f(rays))[0]).reshape(ROWS, COLUMNS, samples)
+    light = np.array(tracer.sample(scene, sampler, rays)[0]).reshape(ROWS, COLUMNS, samples)
     return cv2.GaussianBlur(np.nan_to_num(light).clip(0, 8).mean(2), (3, 3), 0.45)  # the clip tames caustics
 
 

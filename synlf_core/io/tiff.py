@@ -22,11 +22,12 @@ def pictures(tiff: TiffFile) -> list[Picture]:
     largest = max(page.imagelength * page.imagewidth for page in pages)
     pages = [page for page in pages if page.imagelength * page.imagewidth == largest]
     if len(pages) > 1 and (tiff.is_imagej or tiff.is_ome):
-        sizes = {axis: size for axis, size in tiff.series[0].sizes.items() if axis not in ("height", "width", "sample")}
-        channels = sizes.get("channel")
+        series = tiff.series[0]
+        sizes = {axis: size for axis, size in zip(series.axes, series.shape, strict=True) if axis not in "YXS"}
+        channels = sizes.get("C")
         if channels in (3, 4) and math.prod(sizes.values()) == len(pages):  # more channels than these are views
             numbers = np.arange(len(pages)).reshape(*sizes.values())
-            by_picture = np.moveaxis(numbers, list(sizes).index("channel"), -1).reshape(-1, channels)
+            by_picture = np.moveaxis(numbers, list(sizes).index("C"), -1).reshape(-1, channels)
             return [[pages[number] for number in row[:3]] for row in by_picture]
     return [[page] for page in pages]
 

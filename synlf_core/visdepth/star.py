@@ -84,7 +84,8 @@ def _new_star(chosen: tuple[Offset, ...], device: torch.device) -> Star:
     scale = REACH / max(map(radius, views))
     arms = [arm_of(view) for view in views]
     middle_count = sum(arms.count(arm) > 1 for arm in set(arms))
-    innermost = [min((radius(each), views.index(each)) for each in views if arm_of(each) == arm)[1] for arm in AXES]
+    outwards = sorted(views, key=radius)
+    innermost = [views.index(outwards[[arm_of(view) for view in outwards].index(arm)]) for arm in AXES]
     offsets = np.array(views) * scale
     on_arm = np.eye(len(ARMS))[:, arms]
     u, v = offsets.T

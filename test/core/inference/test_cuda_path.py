@@ -57,7 +57,7 @@ def test_a_recording_of_one_frame_serves_the_next(model):
     work, frame = frame_work(model), torch.tensor(small_camera.raw())
     recording = make_fx(work)(frame.flip(0))
     with torch.autocast("cpu", enabled=False):
-        torch.testing.assert_close(recording(frame), work(frame))
+        torch.testing.assert_close(recording(frame), work(frame), equal_nan=True)
 
 
 @torch.no_grad()

@@ -113,7 +113,7 @@ def test_turned_views_still_fit_their_disparity():
     light_field, truth = plate_before_wall(offsets, (48, 48), wall=-1, plate=2)
     planes = light_field.views[[*range(9), 4, 4, 4], 0]
     for _ in range(12):
-        views, disparity = _turn(rng, planes, torch.from_numpy(truth), offsets)
+        (views,), disparity = _turn(rng, planes[None], torch.from_numpy(truth), offsets)
         steps = torch.tensor(offsets, dtype=torch.float32)
         warped = sample_views(views[None, :9, None], pixel_grid(48, 48, CPU), disparity[None, None], steps)
         assert ((warped - views[9]).abs() < 1e-4).float().mean() > 0.85

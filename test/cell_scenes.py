@@ -7,6 +7,7 @@ those on the axes and diagonals are rendered, and the rest are black.
 import argparse
 from dataclasses import dataclass
 from itertools import pairwise
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,6 +18,7 @@ import tifffile
 import yaml
 
 mi.set_variant("llvm_ad_mono")
+load = partial(mi.load_dict, parallel=False)  # a parallel load hangs in Mitsuba 3.10
 Pose = mi.ScalarTransform4f
 
 ROWS, COLUMNS, RADIUS = 192, 256, 3
@@ -92,7 +94,7 @@ class Cell:
         return {"type": "blendbsdf", "weight": self.texture(0.01, uniform(0.1, 0.3)), "glass": glass, "dust": dust}
 
     def add(self, surface, material, **shape):
-        bsdf = mi.load_dict(material) if isinstance(material, dict) else material
+        bsdf = load(material) if isinstance(material, dict) else material
         self.parts[f"{surface}_{len(self.parts)}"] = shape | {"bsdf": bsdf}
 
     def point(self, pixel, depth_m):
@@ -100,7 +102,7 @@ class Cell:
         return np.array(self.camera @ mi.ScalarPoint3f(*(np.array(pixel) * depth_m / self.focal_px), depth_m))
 
     def solid(self, kind, pixel):
-        uniform, material = self.rng.uniform, mi.load_dict(self.material(kind))
+        uniform, material = self.rng.uniform, load(self.material(kind))
         surface, form = kind.replace("dusty", "glass"), self.rng.choice(["box", "can", "ball", "roll"])
         size, height = uniform(22, 40) * 1.3 / self.focal_px, uniform(0.04, 0.14)
         height = 2 * size if form in ("ball", "roll") else height
@@ -123,7 +125,7 @@ class Cell:
     def near(self):
         """Fingers that reach in from the sides, between half of MIN_M and MIN_M."""
         for side, depth_m in ((-1, self.rng.uniform(0.42, 0.55)), (1, self.rng.uniform(0.58, 0.76))):
-            material = mi.load_dict(self.material("matte"))
+            material = load(self.material("matte"))
             radius_m, rows = self.rng.uniform(13, 24) * depth_m / self.focal_px, self.rng.uniform(-70, 70, 2)
             tip = self.point((side * self.rng.uniform(20, 50), rows[0]), depth_m)
             self.rod("near", material, self.point((side * 220, rows[1]), depth_m), tip, radius_m)
@@ -131,7 +133,7 @@ class Cell:
 
     def cables(self):
         for _ in range(6):
-            material, radius_m = mi.load_dict(self.material("plain")), self.rng.uniform(0.001, 0.004)
+            material, radius_m = load(self.material("plain")), self.rng.uniform(0.001, 0.004)
             angle, depth_m = self.rng.uniform(0, np.pi), self.rng.uniform(0.85, 1.05)
             along, middle = np.array([np.cos(angle), np.sin(angle)]), self.rng.uniform(-70, 70, 2)
             bend = self.rng.uniform(-90, 90) * along[::-1] * [1, -1]
@@ -140,7 +142,7 @@ class Cell:
                 self.rod("thin", material, start, end, radius_m)
 
     def guard(self):
-        material = mi.load_dict(self.material("plain"))
+        material = load(self.material("plain"))
         depth_m, period_px = self.rng.uniform(0.85, 0.95), self.rng.uniform(20, 30)
         turn = cv2.getRotationMatrix2D((0, 0), self.rng.uniform(0, 90), 1)[:, :2]
         for axes in (turn, turn[:, ::-1]):
@@ -155,8 +157,7 @@ class Cell:
         lamp = {"type": "rectangle", "to_world": Pose().look_at(place, [0, 0, 0], [1, 0, 0]).scale(0.55)}
         lamp["emitter"] = {"type": "area", "radiance": self.rng.uniform(7, 12)}
         lights = {"room": {"type": "envmap", "bitmap": room}, "lamp_0": lamp}
-        # A parallel load hangs in Mitsuba 3.10.
-        return mi.load_dict({"type": "scene", **lights, **self.parts}, parallel=False, optimize=False)
+        return load({"type": "scene", **lights, **self.parts}, optimize=False)
 
     def rays(self, pixel, in_pixel, on_lens):
         """Rays from a place on the lens, in view steps, that meet those of other places at the focus distance."""
@@ -177,13 +178,13 @@ def truth(cell, scene):
 
 
 def photograph(cell, scene, offset, samples):
-    sampler = mi.load_dict({"type": "ldsampler", "sample_count": samples})
+    sampler = load({"type": "ldsampler", "sample_count": samples})
     sampler.set_samples_per_wavefront(samples)
     sampler.seed(dr.opaque(mi.UInt32, int(cell.rng.integers(2**31))), ROWS * COLUMNS * samples)
     pixel, in_pixel = dr.arange(mi.UInt32, ROWS * COLUMNS * samples) // samples, sampler.next_2d()
     place = mi.Point2f(*(dr.opaque(mi.Float, step) for step in offset))
     rays = cell.rays(pixel, in_pixel, place + (sampler.next_2d() - 0.5) * cell.aperture)
-    tracer = mi.load_dict({"type": "path", "max_depth": 7 if "dusty" in cell.recipe.solids else 4})
+    tracer = load({"type": "path", "max_depth": 7 if "dusty" in cell.recipe.solids else 4})
     light = np.array(tracer.sample(scene, sampler, rays)[0]).reshape(ROWS, COLUMNS, samples)
     return cv2.GaussianBlur(np.nan_to_num(light).clip(0, 8).mean(2), (3, 3), 0.45)  # the clip tames caustics
 

@@ -6,8 +6,8 @@ those on the axes and diagonals are rendered, and the rest are black.
 
 import argparse
 from dataclasses import dataclass
-from itertools import pairwise
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import cv2

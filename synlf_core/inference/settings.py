@@ -8,7 +8,7 @@ class DeviceSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    min_confidence: float = Field(default=0.5, ge=0, le=1, description="Depth is NaN where the confidence is lower.")
+    min_confidence: float = Field(default=0.9, ge=0, le=1, description="Depth is NaN where the confidence is lower.")
     min_depth_m: float = Field(
         default=0.0, ge=0, le=1000, description="Nearer than this, or than the calibration's min_m, is -Inf."
     )

@@ -13,7 +13,9 @@ from synlf_core.visdepth.repetition import repetition
 from synlf_core.visdepth.search import Search
 from synlf_core.visdepth.star import Star
 from synlf_core.visdepth.tolerance import LADDER_PX
+from synlf_core.visdepth.vetoes import vetoed
 
+VETOED_ODDS = -10.0
 PIXEL_LAYOUT = {
     "inner_errors": 4 * PER_PIXEL,
     "best_pair_error": PER_PIXEL,
@@ -25,11 +27,13 @@ PIXEL_LAYOUT = {
 REGION_LAYOUT = {"best_match": 1, "other_match": 1, "doubts": 3, "repetition": 1, "defocus": 1}
 
 
-def _pixel_cues(views: Tensor, disparity: Tensor, star: Star, search: Search) -> dict[str, Tensor]:
+def _inner_residuals(views: Tensor, centre: Tensor, disparity: Tensor, star: Star) -> Tensor:
     """The innermost views see what the centre sees, so a point that they contradict is false whatever the rest say."""
     inner = views[:, 1:].index_select(1, star.innermost)
-    offsets = star.offsets.index_select(0, star.innermost)
-    errors = residuals_at(inner, to_phases(views[:, 0]), to_phases(disparity), offsets).abs_()
+    return residuals_at(inner, centre, to_phases(disparity), star.offsets.index_select(0, star.innermost))
+
+
+def _pixel_cues(errors: Tensor, disparity: Tensor, search: Search) -> dict[str, Tensor]:
     pairs = errors[:, :2].minimum(errors[:, 2:]).mean(1)  # an edge hides at most one of two opposite views
     return {
         "inner_errors": error_cue(errors),
@@ -40,14 +44,13 @@ def _pixel_cues(views: Tensor, disparity: Tensor, star: Star, search: Search) ->
     }
 
 
-def _region_cues(centre: Tensor, star: Star, search: Search) -> dict[str, Tensor]:
+def _region_cues(repeats: Tensor, star: Star, search: Search) -> dict[str, Tensor]:
     """At a quarter of the resolution."""
-    repeats = repetition(centre, len(search.levels) * star.scale)[:, None]
     return {
         "best_match": 2 * search.best_match[:, None],
         "other_match": 2 * box3(search.other_match)[:, None],
         "doubts": search.doubts(),
-        "repetition": 3 * F.interpolate(repeats, scale_factor=2),
+        "repetition": 3 * F.interpolate(repeats[:, None], scale_factor=2),
         "defocus": 2 * squash(search.best.disparity.detach() * star.scale, 6.0)[:, None],
     }
 
@@ -83,14 +86,18 @@ class Judge(nn.Module):
         `coarse` and `fine` are the refiners' hidden states, and `certainty` is the last one's own opinion.
         """
         with torch.autocast(views.device.type, enabled=False), torch.no_grad():
-            own = to_phases(certainty)
-            cues = _pixel_cues(views, disparity, star, search) | {"last_certainty": own / 3}
+            own, centre = to_phases(certainty), to_phases(views[:, 0])
+            residuals = _inner_residuals(views, centre, disparity, star)
+            repeats = repetition(views[:, 0], len(search.levels) * star.scale)
+            veto = None if self.training else vetoed(centre, residuals, repeats)
+            cues = _pixel_cues(residuals.abs(), disparity, search) | {"last_certainty": own / 3}
             pixel_cues = pack(PIXEL_LAYOUT, cues, fine.dtype)
-            region_cues = pack(REGION_LAYOUT, _region_cues(views[:, 0], star, search), fine.dtype)
+            region_cues = pack(REGION_LAYOUT, _region_cues(repeats, star, search), fine.dtype)
         pixels = (self.read(pixel_cues) + self.recall(fine)).relu_()
         region = (self.down(pixels) + self.read_region(region_cues) + self.recall_region(coarse)).relu_()
         region = self.region(add_doubled(region, self.surround(region)).relu_())
         features = self.mix(add_doubled(pixels, region).relu_()).add_(pixels).relu_()
         per_pixel, first, rises = self.decide(features).split([PER_PIXEL, 1, len(LADDER_PX) - 1], 1)
         rungs = torch.cat([first, F.softplus(rises + 1)], 1).cumsum(1)
-        return from_phases(rungs[:, :, None] + (per_pixel + 0.5 * own)[:, None])
+        ladder = from_phases(rungs[:, :, None] + (per_pixel + 0.5 * own)[:, None])
+        return ladder if veto is None else ladder.masked_fill(veto[:, None], VETOED_ODDS)

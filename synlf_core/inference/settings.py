@@ -23,7 +23,10 @@ class DeviceSettings(BaseModel):
         "in pixels of shift in the outermost view. 0 keeps all.",
     )
     iterations: int = Field(
-        default=0, ge=0, le=32, description="Refinements at full resolution. 0 is the model's own number."
+        default=0,
+        ge=0,
+        le=32,
+        description="Refinements at full resolution. 0 is the model's own number; ours stop at four times that.",
     )
 
     @model_validator(mode="after")

@@ -23,6 +23,8 @@ from synlf_core.visdepth.tolerance import TOLERANCE_PX, WorkingRange, probabilit
 from synlf_core.visdepth.update import Estimate, Refiner
 
 SIZE_MULTIPLE = 16
+MOST_ROUNDS = 4
+"""Of the model's own number of iterations. The disparity has settled by then, and more would only let it drift."""
 
 
 class Prediction(NamedTuple):
@@ -111,7 +113,8 @@ class VisDepth(nn.Module):
 
         `centre` is the centre view again, (batch, channel, row, column), in colour if the camera has it.
         """
-        schedule = Schedule.of(self.config.coarse_iterations, iterations or self.config.fine_iterations)
+        usual = self.config.fine_iterations
+        schedule = Schedule.of(self.config.coarse_iterations, min(iterations or usual, MOST_ROUNDS * usual))
         star = star_of(offsets, views.device)
         levels = search_levels(disparity_range[0] / star.scale, disparity_range[1] / star.scale)
         disparity, confidence = self._one_pass(views, centre, star, levels, schedule, working)

@@ -7,7 +7,11 @@ from support.light_fields import plate_before_wall
 
 from synlf_core import DepthPipeline
 from synlf_core.calibration import Calibration, Depth
+from synlf_core.cli.demo import COLUMNS
+from synlf_core.inference.settings import DepthSettings
 from synlf_core.lightfield import PAPER_VIEWS, square_offsets
+from synlf_core.metrics import DepthErrors
+from synlf_core.simulation import MovingTabletop
 from synlf_core.visdepth.checkpoint import SHIPPED, load_model
 from synlf_core.visdepth.star import choose_views
 
@@ -60,3 +64,13 @@ def test_a_surface_nearer_than_the_range_gets_no_depth(name, disparity):
 def test_it_needs_no_download_and_fits_the_size_limit(name):
     assert loaded(name).config.prior is None
     assert (SHIPPED / f"{name}.safetensors").stat().st_size < 10**7
+
+
+def test_the_demos_error_and_coverage_hold_for_any_number_of_iterations(name):
+    source = MovingTabletop(COLUMNS)
+    frame, pipeline = source.frame(0.0), DepthPipeline(source.calibration, loaded(name))
+    for iterations in (0, 32):
+        depth_m = pipeline(frame.raw, DepthSettings(iterations=iterations)).depth
+        figures = DepthErrors.of(depth_m, frame.true_depth_m).summary()
+        assert figures["absrel_percent"] < 0.18
+        assert figures["coverage_percent"] > {"fast": 89, "accurate": 97}[name]

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import box3, dilate, erode, from_phases, halve
+from synlf_core.geometry.resampling import box3, dilate, erode, halve
 
-REPEATING = 0.55
+REPEATING = 0.5
 """Of `repetition`. Photographs and random textures stay below it."""
 LEAST_STRUCTURE = 1.2
 """A window's variance over that of its noise. A blank one has about 1."""
@@ -48,6 +48,5 @@ def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor) -> Tensor:
 
     `centre` and the (batch, view, ...) `residuals` are phases, and `repeats` is the centre view's `repetition`.
     """
-    aliased = _doubled(_doubled(dilate(repeats, 1))) > REPEATING
-    either = aliased | (_blank(centre, residuals) > 0)
-    return from_phases(either[:, None].expand(-1, 4, -1, -1))
+    aliased = (dilate(erode(repeats, 1), 2) > REPEATING).float()  # one block may repeat by chance
+    return _doubled(_doubled(_doubled(aliased)).maximum(_blank(centre, residuals))) > 0

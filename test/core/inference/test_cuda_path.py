@@ -65,7 +65,7 @@ def test_a_recording_of_one_frame_serves_the_next(model):
 def test_a_frame_has_no_graph_break(model, monkeypatch):
     monkeypatch.setattr("synlf_core.device.CPU_HAS_BFLOAT16", False)  # tracing may round it at other places
     work, frame = frame_work(model), torch.tensor(small_camera.raw())
-    compiled = torch.compile(work, backend="eager", fullgraph=True)
+    compiled = torch.compile(work, backend="eager", fullgraph=True, dynamic=False)
     torch.testing.assert_close(compiled(frame)[:2], work(frame)[:2], atol=1e-3, rtol=0)
 
 

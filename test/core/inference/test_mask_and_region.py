@@ -5,6 +5,7 @@ from support.healthy_frames import banded, changed
 from support.light_fields import plate_before_wall
 
 from synlf_core import DepthPipeline, SynLFError
+from synlf_core.inference.settings import DepthSettings
 
 MASK = np.zeros((small_camera.ROWS, small_camera.COLUMNS), bool)
 MASK[30:, 10:25] = True
@@ -18,7 +19,7 @@ def test_the_mask_is_unknown_in_every_map_and_changes_nothing_else():
     plain = small_camera.pipeline()
     pipeline = plain.with_calibration(masked())
     assert pipeline.decoder is plain.decoder
-    before, result = plain(small_camera.raw()), pipeline(small_camera.raw())
+    before, result = (each(small_camera.raw(), DepthSettings(min_confidence=0)) for each in (plain, pipeline))
     assert np.isfinite(before.depth[MASK]).all() and not result.confidence[MASK].any()
     for name in ("depth", "disparity", "points"):
         assert np.isnan(getattr(result, name)[MASK]).all()

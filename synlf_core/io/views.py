@@ -6,7 +6,7 @@ import struct
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -126,7 +126,7 @@ def _stack(path: Path) -> dict[Place, Callable[[], np.ndarray]]:
     def read(picture: Picture) -> np.ndarray:
         check_view_size(picture[0].imagelength, picture[0].imagewidth, source=str(path))
         tiff.filehandle.open()
-        with reporting_damage(), tiff.filehandle:
+        with reporting_damage(), closing(tiff.filehandle):  # an older handle's own `with` forgets the path
             return read_picture(picture)
 
     with reporting_damage(), tifffile.TiffFile(path) as tiff:

@@ -1,5 +1,7 @@
 """Either network on a training batch. Batches are in the units of `star.REACH`, and the paper's network in pixels."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -25,7 +27,8 @@ def _trace(model: VisDepth, batch: Batch, schedule: Schedule) -> Trace:
 
 
 def _paper_trace(model: PaperVisDepth, batch: Batch) -> PaperTrace:
-    with fast_precision(batch.views.device):
+    # On a CPU, bfloat16 gives the hourglass's small volumes weight gradients that vary from run to run, or are NaN.
+    with fast_precision(batch.views.device) if batch.views.is_cuda else nullcontext():
         return model.trace(batch.views, batch.offsets, (PAPER_SCALE * batch.levels[0], PAPER_SCALE * batch.levels[-1]))
 
 

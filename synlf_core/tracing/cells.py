@@ -27,21 +27,24 @@ class CellMix(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     defocus: float = 0.7
+    orderly: float = 0.4
+    """Hand-sized parts near the focus distance, as an arm usually sees them. The rest vary far more."""
     square_on: float = 0.25
     """The camera looks straight down and edges follow its rows, so that patterns repeat exactly in the views."""
-    bare: float = 0.25
-    """Nothing stands on the table."""
+    bare: float = 0.3
+    """Of the cells that are not orderly: nothing stands on the table."""
     shadowless: float = 0.15
     """For a bare table it is the other way round, so that often nothing gives a blank one's depth away."""
-    cables: float = 0.2
+    cables: float = 0.25
     guard: float = 0.18
-    plate: float = 0.2
+    plate: float = 0.24
     intruder: float = 0.22
     """Something far nearer than the rest, such as a finger."""
     tables: Shares = {"matte": 0.6, "blank": 0.15, "plastic": 0.06, "metal": 0.14, "regular": 0.05}
     bare_tables: Shares = {"matte": 0.52, "blank": 0.33, "regular": 0.15}
     things: Shares = {"matte": 0.2, "blank": 0.1, "plastic": 0.08, "metal": 0.22, "glass": 0.37, "regular": 0.03}
-    hanging: Shares = {"matte": 0.4, "blank": 0.17, "metal": 0.1, "glass": 0.1, "regular": 0.23}
+    hanging: Shares = {"matte": 0.5, "blank": 0.17, "metal": 0.08, "glass": 0.05, "regular": 0.2}
+    plates: Shares = {"matte": 0.15, "blank": 0.1, "metal": 0.25, "glass": 0.38, "regular": 0.12}
     wires: Shares = {"matte": 0.3, "blank": 0.4, "plastic": 0.2, "metal": 0.1}
     shiny: bool = True
     """Without it, plastic, metal and glass are matte."""
@@ -60,10 +63,12 @@ class _Builder:
         self.solids: list[np.ndarray] = []
         self.per_shift = 1 / reach
         """The disparity that shifts the outermost view by a pixel."""
-        self.square_on = rng.random() < mix.square_on
+        self.orderly, self.square_on = rng.random(2) < (mix.orderly, mix.square_on)
         focal_px = log_uniform(rng, 500, 3000)
         alpha = focal_px * log_uniform(rng, 0.007, 0.1 if rng.random() < 0.4 else 0.035) * self.per_shift
         table_shift_px = rng.normal(-1, 5) if rng.random() < 0.8 else rng.uniform(-0.12, 0.25) * size_px
+        if self.orderly:
+            alpha, table_shift_px = focal_px * log_uniform(rng, 0.009, 0.035) * self.per_shift, rng.normal(-1, 2.5)
         aperture = rng.choice([1, rng.uniform(0.3, 1.3)]) * (rng.random() < mix.defocus)
         self.camera = Camera(size_px, focal_px, alpha, table_shift_px * self.per_shift - alpha, float(aperture))
         self.table_axes = self._turned(55)
@@ -106,6 +111,8 @@ class _Builder:
         rng, up, focal_px = self.rng, self.table_axes[2], self.camera.focal_px
         usual = "blank" if table == "blank" and rng.random() < 0.6 else self._kind(self.mix.things)
         usual_px, heaped = log_uniform(rng, 12, 0.2 * self.camera.size_px + 12), rng.random() < 0.2
+        if self.orderly:
+            usual_px, heaped = log_uniform(rng, 14, 42), False
         count = rng.uniform(0.05, 0.3) * (1 + heaped) * (self.camera.size_px / usual_px) ** 2
         palette = [self._material(usual if rng.random() < 0.65 else self._kind(self.mix.things)) for _ in range(4)]
         placed: list[tuple[np.ndarray, float]] = []
@@ -145,20 +152,26 @@ class _Builder:
             half_px[:2] * PERIOD / log_uniform(rng, 4, 36),
         )
 
-    def add_hanging(self, least_px: float, most_px: float) -> None:
-        """A plate, a finger, a rod or a flat outline."""
+    def add_hanging(self, shares: Shares, least_px: float, most_px: float) -> None:
+        """A plate, a pane, a finger, a rod or a flat outline."""
         rng, depth, size_px = self.rng, self._raised(least_px, most_px), self.camera.size_px
-        kind, shape = self._kind(self.mix.hanging), rng.choice([SHEET, BOX, CYLINDER, BALL], p=[0.55, 0.25, 0.15, 0.05])
+        kind, shape = self._kind(shares), rng.choice([SHEET, BOX, CYLINDER, BALL], p=[0.55, 0.25, 0.15, 0.05])
         half_px = np.array([log_uniform(rng, 4, 0.4 * size_px), rng.uniform(0.15, 0.8) * size_px, rng.uniform(3, 15)])
         axes, outlined = self._turned(25), shape == SHEET and rng.random() < 0.25
         if kind == "regular" or outlined:
             half_px[0] = rng.uniform(0.15, 0.7) * size_px
+        elif kind in ("glass", "metal"):
+            half_px[:2] = rng.uniform(0.12, 0.45, 2) * size_px
+            shape = BALL if kind == "metal" and rng.random() < 0.4 else shape  # a mirror that bulges
         if shape == CYLINDER:
             axes, half_px = axes[[2, 0, 1]], half_px[[0, 0, 1]] * (0.5, 0.5, 1)
         half_size = half_px * depth / self.camera.focal_px
         thing = self._add(shape, self._ray(0.8) * depth, axes, half_size, self._material(kind, depth))
         if outlined:
             thing["cutout"], thing["mask_texels"] = self.materials.outline(), SIDE / 2
+        elif kind == "glass" and shape == SHEET and rng.random() < 0.7:
+            rim = self._add(SHEET, 0.9999 * thing["centre"], axes, half_size, self._material("blank", depth))
+            rim["cutout"], rim["mask_texels"] = self.materials.frame(), SIDE / 2
 
     def finished(self, shadows: bool) -> Cell:
         rng = self.rng
@@ -179,18 +192,19 @@ def random_cell(
 ) -> Cell:
     """For a camera whose outermost view is `reach` steps from the centre."""
     builder = _Builder(rng, size_px, reach, mix, photos)
-    bare = rng.random() < mix.bare
+    bare = not builder.orderly and rng.random() < mix.bare
     table = builder.add_table(mix.bare_tables if bare else mix.tables)
     if not bare:
         builder.add_things(table)
-    shares = np.array([mix.cables, mix.guard, mix.plate, mix.intruder])
+    clutter = 0.4 if builder.orderly else 1
+    shares = np.array([mix.cables, mix.guard, clutter * mix.plate, clutter * mix.intruder])
     cables, guard, plate, intruder = rng.multinomial(1, shares / shares.sum()) if bare else rng.random(4) < shares
     for _ in range(rng.integers(1, 6) * cables):
         builder.add_cable()
     if guard:
         builder.add_guard()
     if plate:
-        builder.add_hanging(1.5, 30)
+        builder.add_hanging(mix.plates, 1.5, 30)
     if intruder:
-        builder.add_hanging(16, 0.7 * size_px + 16)
+        builder.add_hanging(mix.hanging, 16, 0.7 * size_px + 16)
     return builder.finished(shadows=rng.random() < (mix.shadowless if bare else 1 - mix.shadowless))

@@ -58,6 +58,11 @@ class Materials:
         bars = (rng.uniform(0.1, 0.5) if rng.random() < 0.65 else rng.uniform(0.5, 0.92)) - to_middle
         return self._add(np.maximum(bars[None], bars[:, None] if rng.random() < 0.6 else np.full((SIDE, 1), -1)))
 
+    def frame(self) -> int:
+        """A cutout that leaves a rim."""
+        outwards = np.abs(np.linspace(-1, 1, SIDE))
+        return self._add(np.maximum(outwards[None], outwards[:, None]) - 1 + log_uniform(self.rng, 0.02, 0.12))
+
     def outline(self) -> int:
         return self._add(cv2.GaussianBlur(random_outline(self.rng, SIDE).astype(np.float32), (0, 0), 1) - 0.5)
 
@@ -78,12 +83,12 @@ class Materials:
             material["reflectance"], material["roughness"] = rng.uniform(0.3, 0.95), log_uniform(rng, 0.004, 0.35)
             albedo = (1 - material["reflectance"]) * log_uniform(rng, 0.05, 0.9)
         elif kind == "glass":
-            dust, contrast = log_uniform(rng, 0.008, 0.35), log_uniform(rng, 0.1, 0.9)
-            material["reflectance"], material["transmittance"] = 0.04, (1 - dust) * rng.uniform(0.85, 1)
-            material["refraction"] = rng.uniform(1.3, 1.55) if rng.random() < 0.55 else 1
+            dust, contrast = log_uniform(rng, 0.012, 0.4), log_uniform(rng, 0.15, 0.9)
+            material["reflectance"], material["transmittance"] = 0.04, (1 - dust) * rng.uniform(0.97, 1)
+            material["refraction"] = rng.uniform(1.3, 1.55) if rng.random() < 0.45 else 1
             material["roughness"], albedo = (
                 log_uniform(rng, 0.01, 0.2) * (rng.random() < 0.15),
-                dust * rng.uniform(0.3, 0.8),
+                dust * rng.uniform(0.3, 0.9),
             )
         if kind != "regular" and rng.random() < 0.25:
             material["waviness"] = log_uniform(rng, 0.01, 0.25)

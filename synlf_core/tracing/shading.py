@@ -96,8 +96,8 @@ def radiance(
         normal = _wavy(normal if entering else scaled(normal, -1.0), origin, material)
         facing = min(max(-dot(normal, direction), 0.02), 1.0)
 
-        diffuse = _albedo(solid, textures, own, face, width / math.sqrt(facing))
-        diffuse *= _irradiance(solids[0], textures, lighting, origin, normal, index == 0)
+        marks = _albedo(solid, textures, own, face, width / math.sqrt(facing))
+        diffuse = marks * _irradiance(solids[0], textures, lighting, origin, normal, index == 0)
         light = along(light, vector(material["colour"]), weight * diffuse)
         if material["reflectance"] == 0:
             return light, signature
@@ -112,7 +112,7 @@ def radiance(
             ratio = 1 / material["refraction"] if entering else material["refraction"]
             direction, crosses = _refracted(direction, normal, facing, ratio)
             direction = unit(along(direction, scatter, roughness))
-            weight *= material["transmittance"] * (1 - fresnel if crosses else 1.0)
+            weight *= material["transmittance"] ** marks * (1 - fresnel if crosses else 1.0)  # dust also hides
         else:
             direction, weight = unit(along(mirrored, scatter, roughness)), weight * fresnel
             if weight < 0.1 and index > 0 and facing > 0.5:  # too faint for the things in it to show

@@ -28,7 +28,7 @@ def bilinear(textures: np.ndarray, which: int, level: int, x: float, y: float) -
     side = SIDE >> level
     start = 4 * (SIDE * SIDE - side * side) // 3
     x, y = x * side / SIDE - 0.5, y * side / SIDE - 0.5
-    column, row = math.floor(x), math.floor(y)
+    column, row = int(math.floor(x)), int(math.floor(y))  # noqa: RUF046 (on a GPU they are floats)
     left, right = _mirrored(column, side), _mirrored(column + 1, side)
     top, bottom = start + side * _mirrored(row, side), start + side * _mirrored(row + 1, side)
     x, y = x - column, y - row

@@ -19,7 +19,8 @@ MATERIAL = np.dtype(
         ("refraction", "f8"),  # the index; 1 for a thin wall
         ("waviness", "f8"),  # of the normals, in radians
         ("waves_per_unit", "f8"),
-    ]
+    ],
+    align=True,
 )
 SOLID = np.dtype(
     [
@@ -32,7 +33,8 @@ SOLID = np.dtype(
         ("cutout", "i8"),  # a texture that is positive where a sheet has substance
         ("mask_texels", "f8", 2),  # from a sheet's middle to its edges, in its cutout or the table's shadows
         ("material", MATERIAL),
-    ]
+    ],
+    align=True,  # else a GPU reads it byte by byte
 )
 
 

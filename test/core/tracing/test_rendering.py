@@ -1,8 +1,11 @@
 """The tracer against optics worked out by hand."""
 
+from importlib.util import find_spec
+
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from synlf_core.tracing.cells import FACING, CellMix, random_cell
 from synlf_core.tracing.rendering import render
@@ -79,3 +82,13 @@ def test_random_cells_are_finite_and_follow_their_seed():
         views, disparity = cell(seed)
         assert np.isfinite(views).all() and views.min() >= 0 and np.isfinite(disparity).all()
     np.testing.assert_array_equal(cell(19)[0], views)
+
+
+@pytest.mark.skipif(not (torch.cuda.is_available() and find_spec("numba_cuda")), reason="needs a GPU and numba-cuda")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_gpu_traces_what_a_cpu_does(seed):
+    from synlf_core.tracing.on_gpu import expose
+
+    cell, offsets = random_cell(np.random.default_rng(seed), 75, 3, CellMix(), []), ((0, 0), (3, -3))
+    for got, wanted in zip(render(*cell, offsets, expose), render(*cell, offsets), strict=True):
+        assert np.isclose(got, wanted, atol=1e-4).mean() > 0.995

@@ -19,6 +19,9 @@ class TrainingConfig(BaseModel):
         default=None, description="synthesis, loss and optimiser: quick or paper (default: paper for that preset only)"
     )
     steps: int = Field(default=14000, ge=1, description="optimiser steps")
+    minutes: float | None = Field(
+        default=None, gt=0, description="of training at most; the learning rate falls in time for either limit"
+    )
     batch_size: int = Field(default=4, ge=1, le=1024, description="crops a step, in each process")
     crop_px: int = Field(default=96, ge=32, le=1024, multiple_of=16, description="side of a crop")
     learning_rate: float | None = Field(default=None, gt=0, description="at its peak (default: the recipe's)")
@@ -26,6 +29,7 @@ class TrainingConfig(BaseModel):
     validate_every: int = Field(default=1000, ge=1, description="steps between validations")
     workers: int = Field(default=0, ge=0, le=256, description="extra processes that draw and trace scenes")
     uses_per_scene: int = Field(default=20, ge=1, description="raise it if a GPU waits for the workers")
+    gpu_tracing: bool = Field(default=False, description="trace scenes on the first GPU, with numba-cuda")
     textures: Path | None = Field(default=None, description="folder of photographs for the procedural scenes")
     rgbd: Path | None = Field(default=None, description="Hypersim, or a folder of RGB-D frames, to train on")
     rgbd_share: float = Field(

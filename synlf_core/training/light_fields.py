@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
+from synlf_core.errors import SynLFError
 from synlf_core.lightfield import CENTRE, PAPER_VIEWS, Offset, square_offsets
 from synlf_core.pglf.as_published import synthesise_as_published
 from synlf_core.pglf.random_fields import log_uniform
 from synlf_core.pglf.synthesis import Layer, synthesise
 from synlf_core.tracing.cells import random_cell
-from synlf_core.tracing.rendering import render
+from synlf_core.tracing.rendering import Exposure, expose_on_cpu, render
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import Crop, Frames, worker_rng
 from synlf_core.training.mix import Mix
@@ -73,6 +75,14 @@ def _give_way(_worker: int) -> None:
     os.nice(10)
 
 
+def _exposure(on_gpu: bool) -> Exposure:
+    if not on_gpu:
+        return expose_on_cpu
+    from synlf_core.tracing.on_gpu import expose
+
+    return expose
+
+
 class TracedScenes(IterableDataset[Scenes]):
     def __init__(
         self, config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], seed: Sequence[int]
@@ -80,7 +90,7 @@ class TracedScenes(IterableDataset[Scenes]):
         self.config, self.mix, self.network, self.photos, self.seed = config, Mix.of(config), network, photos, seed
 
     def __iter__(self) -> Iterator[Scenes]:
-        rng, mix = worker_rng(self.seed), self.mix
+        rng, mix, expose = worker_rng(self.seed), self.mix, _exposure(self.config.gpu_tracing)
         while True:
             zoom, offsets = _zooms(self.config)[rng.random() < mix.wide], random_views(rng, mix, self.network)
             crop_px, reach = zoom * self.config.crop_px, max(map(radius, offsets))
@@ -88,7 +98,7 @@ class TracedScenes(IterableDataset[Scenes]):
             planes, truths = [], []
             for _ in range(self.config.batch_size // zoom**2):
                 cell = random_cell(rng, crop_px + MARGIN_PX, reach / relief, mix.cells, self.photos)
-                views, truth = render(*cell, offsets)
+                views, truth = render(*cell, offsets, expose)
                 planes.append(np.concatenate([views @ np.full(3, 1 / 3, np.float32), np.moveaxis(views[0], 2, 0)]))
                 truths.append(truth * (reach / REACH))
             disparity = torch.from_numpy(np.stack(truths))
@@ -106,17 +116,24 @@ class SceneSource:
         device: torch.device,
     ) -> None:
         self.config, self.mix, self.network, self.device = config, Mix.of(config), network, device
+        if config.gpu_tracing and not (device.type == "cuda" and find_spec("numba_cuda")):
+            raise SynLFError("--gpu-tracing needs --device cuda, and the extra: pip install '.[gpu-tracing]'.")
         self.rng = np.random.default_rng([*seed, 4])
         self.crops = {zoom: self._crops(zoom, photos, (*seed, zoom)) for zoom in _zooms(config)}
-        self.traced = self._loaded(TracedScenes(config, network, photos, (*seed, 3)), 1)
+        self.traced = self._loaded(TracedScenes(config, network, photos, (*seed, 3)), 1, config.gpu_tracing)
 
-    def _loaded(self, items: IterableDataset, count: int) -> Iterator:
+    def _loaded(self, items: IterableDataset, count: int, uses_gpu: bool = False) -> Iterator:
         """The workers share each `count` items, so that the first come soon and few wait in memory."""
         workers = self.config.workers
         ahead = max(2, math.ceil(2 * count / workers)) if workers else None
-        pinned = self.device.type == "cuda"
         yield from DataLoader(
-            items, None, num_workers=workers, prefetch_factor=ahead, pin_memory=pinned, worker_init_fn=_give_way
+            items,
+            None,
+            num_workers=workers,
+            prefetch_factor=ahead,
+            pin_memory=self.device.type == "cuda",
+            worker_init_fn=_give_way,
+            multiprocessing_context="spawn" if workers and uses_gpu else None,  # a fork cannot use CUDA
         )
 
     def _crops(self, zoom: int, photos: Sequence[np.ndarray], seed: Sequence[int]) -> Iterator[Crop]:

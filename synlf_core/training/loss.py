@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import halve_disparity, to_phases
+from synlf_core.geometry.resampling import dilate, halve_disparity, to_phases
 from synlf_core.visdepth.model import Trace
+from synlf_core.visdepth.rivals import EDGE_STEP
 from synlf_core.visdepth.tolerance import LADDER_PX, TOLERANCE_PX
 from synlf_core.visdepth.update import Estimate
 
@@ -49,6 +50,12 @@ def confidence_loss(disparity: Tensor, certainty: Tensor, truth: Tensor) -> Tens
     return torch.stack(losses).mean()
 
 
+def judged_error(disparity: Tensor, truth: Tensor) -> Tensor:
+    """A pixel on an edge may take the nearer side, which is safe. Else no pixel of a wire could be sure."""
+    nearest = dilate(truth, 1)
+    return (disparity - truth).abs().minimum((disparity - nearest.where(nearest - truth > EDGE_STEP, truth)).abs())
+
+
 def judge_loss(trace: Trace, truth: Tensor) -> Tensor:
     """Cross-entropy on every rung. A pixel with no truth is wrong on all of them.
 
@@ -56,7 +63,7 @@ def judge_loss(trace: Trace, truth: Tensor) -> Tensor:
     """
     if trace.ladder is None:
         return truth.new_zeros(())
-    error = (trace.fine[-1].disparity.detach() - truth).abs()
+    error = judged_error(trace.fine[-1].disparity.detach(), truth)
     right = torch.stack([error < px for px in LADDER_PX], 1).float()
     weights = MISTAKE_WEIGHT - (MISTAKE_WEIGHT - 1) * right
     return F.binary_cross_entropy_with_logits(trace.ladder - math.log(MISTAKE_WEIGHT), right, weights)

@@ -28,6 +28,15 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
+def leaders(value: float, device: torch.device) -> float:
+    """The first process's `value`, in all of them."""
+    if not distributed.is_initialized():
+        return value
+    sent = torch.tensor(value, device=device)
+    distributed.broadcast(sent, 0)
+    return float(sent)
+
+
 def shared(module: nn.Module) -> nn.Module:
     """With gradients averaged over the group."""
     return nn.parallel.DistributedDataParallel(module) if distributed.is_initialized() else module

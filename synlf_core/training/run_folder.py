@@ -16,7 +16,7 @@ from synlf_core.training.optimiser import Optimiser
 from synlf_core.visdepth.checkpoint import Network, load_model, own_weights, restore_weights
 
 Record = dict[str, float]
-FREE_TO_CHANGE = ("steps", "validate_every", "workers", "uses_per_scene")
+FREE_TO_CHANGE = ("steps", "minutes", "validate_every", "workers", "uses_per_scene", "gpu_tracing")
 
 
 class RunFolder:
@@ -32,16 +32,16 @@ class RunFolder:
     def best_model(self) -> Network | None:
         return load_model(self.model_path).train() if self.model_path.exists() else None
 
-    def save(self, model: Network, optimiser: Optimiser, step: int, log: list[Record]) -> None:
+    def save(self, model: Network, optimiser: Optimiser, step: int, seconds: float, log: list[Record]) -> None:
         tensors = {f"model/{name}": value for name, value in own_weights(model).items()}
         tensors |= {f"optimiser/{name}": value.cpu().contiguous() for name, value in optimiser.state().items()}
         header = {"step": str(step), "log": json.dumps(log), "config": self.config.model_dump_json()}
-        write_bytes(self.state_path, save(tensors, header))
+        write_bytes(self.state_path, save(tensors, header | {"seconds": str(seconds)}))
 
-    def resume(self, model: Network, optimiser: Optimiser) -> tuple[int, list[Record]]:
-        """The step that was reached, and the log so far."""
+    def resume(self, model: Network, optimiser: Optimiser) -> tuple[int, float, list[Record]]:
+        """The step that was reached, the seconds that it took, and the log so far."""
         if not self.state_path.exists():
-            return 0, []
+            return 0, 0.0, []
         parts: dict[str, dict[str, Tensor]] = {"model": {}, "optimiser": {}}
         try:
             with safe_open(self.state_path, "pt") as file:
@@ -66,7 +66,7 @@ class RunFolder:
         except RuntimeError as error:
             raise SynLFError(f"{self.path}: holds a run of another network. Use another --out.") from error
         optimiser.restore(parts["optimiser"])
-        return int(header["step"]), json.loads(header["log"])
+        return int(header["step"]), float(header.get("seconds", 0)), json.loads(header["log"])
 
     def write_log(self, log: list[Record]) -> None:
         write_bytes(self.log_path, "".join(json.dumps(record) + "\n" for record in log).encode())

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+import time
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from synlf_core.training.frames import read_photos
 from synlf_core.training.growth import grow
 from synlf_core.training.optimiser import Optimiser
 from synlf_core.training.passes import BatchLoss
-from synlf_core.training.processes import rank, shared
+from synlf_core.training.processes import leaders, rank, shared
 from synlf_core.training.recipes import RECIPES
 from synlf_core.training.run_folder import RunFolder
 from synlf_core.training.validation import validate, validation_batches
@@ -40,7 +41,7 @@ class Trainer:
         # A run keeps its own network, whatever has become of its preset or of the model that it started from.
         self.model = (self.folder.best_model() or initial_model(config)).to(device)
         self.optimiser = Optimiser(self.model, self.recipe)
-        self.step, self.log = self.folder.resume(self.model, self.optimiser)
+        self.step, self.seconds, self.log = self.folder.resume(self.model, self.optimiser)
         self.best_score = math.inf
         self.loss = shared(BatchLoss(self.model, self.recipe))
         self.photos = read_photos(config.textures)
@@ -52,38 +53,45 @@ class Trainer:
         held_out = validation_batches(config, self.model.config, self.photos, self.device) if leads else []
         if leads and (best := self.folder.best_model()):  # the logged scores may be those of other scenes
             self.best_score = validate(best.to(self.device), held_out, self.folder.picture_path)[self.recipe.kept_by]
-        losses = []
+        losses, started = [], time.monotonic() - self.seconds
         with tqdm(initial=self.step, total=config.steps, unit="step", mininterval=2, disable=not leads) as progress:
-            while self.step < config.steps:
+            while self._share_done(self.step) < 1:
                 loss = self.train_step(self.source.next_batch())
+                self.seconds = leaders(time.monotonic() - started, self.device)
                 progress.update()
                 if not leads:
                     continue
                 losses.append(loss)
-                if self.step % config.validate_every == 0 or self.step == config.steps:
+                if self.step % config.validate_every == 0 or self._share_done(self.step) >= 1:
                     self._validate(held_out, float(torch.stack(losses).nanmean()))
                     shown = {name: self.log[-1][name] for name in ("loss", self.recipe.kept_by)}
                     progress.set_postfix(shown, refresh=False)
                     losses.clear()
                 elif self.step % SAVE_EVERY == 0:
-                    self.folder.save(self.model, self.optimiser, self.step, self.log)
+                    self._save()
         return self.folder.model_path
+
+    def _share_done(self, step: float) -> float:
+        return max(step / self.config.steps, self.seconds / 60 / (self.config.minutes or math.inf))
+
+    def _save(self) -> None:
+        self.folder.save(self.model, self.optimiser, self.step, self.seconds, self.log)
 
     def train_step(self, batch: Batch) -> Tensor:
         loss = self.loss(batch, self.source.rng)
         loss.backward()
         peak = self.config.learning_rate or self.recipe.learning_rate
-        self.optimiser.step(peak * self.recipe.schedule((self.step + 0.5) / self.config.steps))
+        self.optimiser.step(peak * self.recipe.schedule(self._share_done(self.step + 0.5)))
         self.step += 1
         return loss.detach()
 
     def _validate(self, held_out: list[Batch], loss: float) -> None:
         if not self.folder.state_path.exists():  # outputs with no state beside them would block the resumption
-            self.folder.save(self.model, self.optimiser, self.step, self.log)
+            self._save()
         scores = validate(self.model, held_out, self.folder.picture_path)
         if scores[self.recipe.kept_by] < self.best_score or not self.log:
             self.best_score = scores[self.recipe.kept_by]
             save_model(self.model, self.folder.model_path)
         self.log.append({"step": self.step, "loss": loss, **scores})
-        self.folder.save(self.model, self.optimiser, self.step, self.log)
+        self._save()
         self.folder.write_log(self.log)

@@ -14,7 +14,7 @@ from synlf_core.io.preview import colourise
 from synlf_core.metrics import disparity_scores
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
-from synlf_core.training.loss import searched
+from synlf_core.training.loss import judged_error, searched
 from synlf_core.training.passes import predict
 from synlf_core.visdepth.checkpoint import Network
 from synlf_core.visdepth.config import NetworkConfig
@@ -44,7 +44,7 @@ def validate(model: Network, batches: Sequence[Batch], picture_path: Path) -> di
     predictions = [predict(model, batch) for batch in batches]
     disparity, confidence = map(torch.cat, zip(*predictions, strict=True))
     truth = torch.cat([batch.disparity for batch in batches])
-    kept, close = confidence >= DepthSettings().min_confidence, (disparity - truth).abs() < tolerance_px(disparity)
+    kept, close = confidence >= DepthSettings().min_confidence, judged_error(disparity, truth) < tolerance_px(disparity)
     right, false = (100 * float((kept & verdict).float().mean()) for verdict in (close, ~close))
     estimates = disparity.cpu().numpy()
     truths = torch.cat([searched(batch.disparity, batch.levels) for batch in batches]).cpu().numpy()

@@ -25,6 +25,7 @@ class VisDepthConfig(BaseModel):
     judge_channels: int = Field(
         default=0, ge=0, le=256, description="Of the judge. With 0 the ConvGRU gives confidence"
     )
+    second_layer: bool = Field(default=False, description="Look for what one matte surface does not explain")
     coarse_iterations: int = Field(default=2, ge=1, le=64)
     fine_iterations: int = Field(default=1, ge=1, le=64)
     use_matte: bool = Field(default=False, description="Place edges by how much of each pixel is covered")
@@ -57,7 +58,9 @@ class PaperConfig(BaseModel):
 NetworkConfig: TypeAlias = VisDepthConfig | PaperConfig
 
 PRESETS: dict[str, NetworkConfig] = {
-    "fast": VisDepthConfig(inner_views=True, coarse_channels=64, wide_context=True, judge_channels=24),
+    "fast": VisDepthConfig(
+        inner_views=True, coarse_channels=64, residual_blocks=1, wide_context=True, judge_channels=32, second_layer=True
+    ),
     "accurate": VisDepthConfig(
         axis_views=4,
         diagonal_views=3,
@@ -69,6 +72,7 @@ PRESETS: dict[str, NetworkConfig] = {
         context_blocks=2,
         wide_context=True,
         judge_channels=48,
+        second_layer=True,
         use_matte=True,
         coarse_iterations=3,
         fine_iterations=3,

@@ -6,7 +6,13 @@ import torch
 from torch import Tensor
 
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.gauss_newton import BLOCK_SOLUTIONS, BLOCK_STEPS, PIXEL_SOLUTIONS, PIXEL_STEPS
+from synlf_core.visdepth.gauss_newton import (
+    BLOCK_SOLUTIONS,
+    BLOCK_STEPS,
+    PIXEL_SOLUTIONS,
+    PIXEL_STEPS,
+    UNEXPLAINED_CUES,
+)
 from synlf_core.visdepth.matte import MATTE_CUES
 
 Layout = Mapping[str, int]
@@ -16,7 +22,6 @@ PER_PIXEL = 4
 
 
 def refiner_layout(config: VisDepthConfig) -> Layout:
-    """What only larger networks read comes last, so that a smaller one can grow into them."""
     return {
         "arm_errors": 8 * PER_PIXEL,
         "best_side_error": PER_PIXEL,
@@ -35,6 +40,7 @@ def refiner_layout(config: VisDepthConfig) -> Layout:
         "view_count": 1,
         "rival_diagonal_errors": 4 * PER_PIXEL * (config.diagonal_views > 1),
         "matte": MATTE_CUES * PER_PIXEL * config.use_matte,
+        "unexplained": UNEXPLAINED_CUES * config.second_layer,
     }
 
 

@@ -104,5 +104,6 @@ def gather_evidence(
     if config.use_matte:
         cues["matte"] = matte_cues(centre, disparity, other, residuals[:, :middle], rival_residuals, offsets[:middle])
     cues |= _rival_fit(rival_residuals, other - own, star, config.diagonal_views > 1)
-    step_cues, *steps = _steps(disparity, own, *gauss_newton(centre, residuals, weights, star, reduction))
+    pixels, blocks, cues["unexplained"] = gauss_newton(centre, residuals, weights, star, reduction)
+    step_cues, *steps = _steps(disparity, own, pixels, blocks)
     return Evidence(pack(refiner_layout(config), cues | step_cues, dtype), *steps)

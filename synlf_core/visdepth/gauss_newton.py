@@ -13,6 +13,7 @@ PIXEL_SOLUTIONS, BLOCK_SOLUTIONS = 2, 9
 """Two frequency bands for a pixel; three bands in each of three windows for a block."""
 PIXEL_STEPS, BLOCK_STEPS = PIXEL_SOLUTIONS + 1, BLOCK_SOLUTIONS + 2
 """With the steps that only smooth."""
+UNEXPLAINED_CUES = 6
 
 
 class Solutions(NamedTuple):
@@ -26,26 +27,26 @@ def widen(blocks: Tensor) -> Tensor:
     return enlarge(box3(halve(halve(blocks))).flatten(1, -3), 4).view_as(blocks)
 
 
-def _angular_gradient(residuals: Tensor, weights: Tensor, star: Star) -> tuple[Tensor, Tensor]:
-    """The weighted least-squares slope of the residuals over (u, v), and their mean. Uses up `weights`."""
+def _angular_gradient(residuals: Tensor, weights: Tensor, star: Star) -> tuple[Tensor, Tensor, Tensor]:
+    """The least-squares slope of the residuals over (u, v), their mean, and the total weight. Uses up `weights`."""
     total = weights.sum(1)
     uu, uv, vv = sum_views(star.moments[3:], weights).unbind(1)
     plain, u, v = sum_views(star.moments[:3], weights.mul_(residuals)).unbind(1)
     uu, vv = uu.add(total, alpha=0.1), vv.add(total, alpha=0.1)  # the visible views may lie on one line
     slope = torch.stack([vv * u - uv * v, uu * v - uv * u], 1) / (uu * vv - uv * uv)[:, None]
-    return slope, plain / total
+    return slope, plain / total, total
 
 
 def _normal_equations(angular: Tensor, spatial: Tensor) -> Tensor:
-    """(batch, band, 2, 4, h, w): the step's numerator and denominator, for whole and for high-passed images.
+    """(batch, band, 3, 4, h, w): the step's numerator, its denominator and the slope's energy, in each band.
 
     Gloss and uneven gain sit in the low frequencies, and noise in the high ones: the network picks.
     """
     blocks = [slope.mean(2, keepdim=True) for slope in (angular, spatial)]
     smooth = [box3(block) for block in blocks]
     bands = [(angular, spatial), *((angular - low[0], spatial - low[1]) for low in (smooth, blocks))]
-    terms = [weighted_sum(slope, along.unbind(1)) for across, along in bands for slope in (across, along)]
-    return torch.stack(terms, 1).unflatten(1, (3, 2))
+    pairs = [pair for across, along in bands for pair in ((across, along), (along, along), (across, across))]
+    return torch.stack([weighted_sum(first, second.unbind(1)) for first, second in pairs], 1).unflatten(1, (3, 3))
 
 
 def _solve(terms: Tensor, damping: float) -> Solutions:
@@ -53,12 +54,23 @@ def _solve(terms: Tensor, damping: float) -> Solutions:
     return Solutions((terms[:, :, 0] / strength).clamp_(-1, 1), strength.log_().mul_(0.25).add_(2))
 
 
+def _unexplained(terms: Tensor, precision: Tensor) -> Tensor:
+    """A cue of the slope that no step removes, against the noise. Gloss leaves one, and so does a second layer."""
+    across, along, energy = terms.unbind(2)
+    left = (energy - across.square() / (along + 1e-7)).clamp_(min=0).mul_(box3(precision))
+    cue = left.add_(0.002).log_().mul_(0.8).add_(2.5)
+    return torch.cat([cue, 2 * widen(cue)], 1)
+
+
 def gauss_newton(
     centre: Tensor, residuals: Tensor, weights: Tensor, star: Star, reduction: int
-) -> tuple[Solutions, Solutions]:
-    """For each pixel and for each block, from phases. Uses up `weights`."""
-    angular, mean_residual = _angular_gradient(residuals, weights, star)
+) -> tuple[Solutions, Solutions, Tensor]:
+    """For each pixel and for each block, from phases; and what each block's leave unexplained. Uses up `weights`."""
+    angular, mean_residual, total_weight = _angular_gradient(residuals, weights, star)
     spatial = to_phases(gradients(from_phases(centre + mean_residual))).div_(reduction)  # the mean has less noise
     terms = _normal_equations(angular, spatial)
     blocks = terms.mean(3)
-    return _solve(terms[:, :PIXEL_SOLUTIONS], 2e-5), _solve(torch.cat([blocks, box3(blocks), widen(blocks)], 1), 1e-6)
+    near = box3(blocks)
+    windows = torch.cat([blocks[:, :, :2], near[:, :, :2], widen(blocks[:, :, :2].contiguous())], 1)
+    unexplained = _unexplained(near, total_weight.mean(1, keepdim=True))
+    return _solve(terms[:, :PIXEL_SOLUTIONS], 2e-5), _solve(windows, 1e-6), unexplained

@@ -4,13 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import box3, dilate, erode, from_phases, to_phases
+from synlf_core.geometry.resampling import box3, dilate, enlarge, erode, from_phases, to_phases
 from synlf_core.visdepth.config import VisDepthConfig
-from synlf_core.visdepth.cues import PER_PIXEL, pack, plane_count
+from synlf_core.visdepth.cues import PER_PIXEL, Layout, pack, plane_count
 from synlf_core.visdepth.evidence import residuals_at
 from synlf_core.visdepth.layers import FromPlanes, Surround, ToPlanes, add_doubled, conv3, error_cue, squash
+from synlf_core.visdepth.pieces import piece
 from synlf_core.visdepth.repetition import repetition
 from synlf_core.visdepth.search import Search
+from synlf_core.visdepth.second_layer import LAYER_CUES, second_layer
 from synlf_core.visdepth.star import Star
 from synlf_core.visdepth.tolerance import LADDER_PX
 from synlf_core.visdepth.vetoes import vetoed
@@ -24,7 +26,11 @@ PIXEL_LAYOUT = {
     "farther_neighbour": PER_PIXEL,
     "last_certainty": PER_PIXEL,
 }
-REGION_LAYOUT = {"best_match": 1, "other_match": 1, "doubts": 3, "repetition": 1, "defocus": 1}
+
+
+def _region_layout(config: VisDepthConfig) -> Layout:
+    always = {"best_match": 1, "other_match": 1, "doubts": 3, "repetition": 1, "defocus": 1}
+    return always | {"second_layer": LAYER_CUES * config.second_layer}
 
 
 def _inner_residuals(views: Tensor, centre: Tensor, disparity: Tensor, star: Star) -> Tensor:
@@ -58,10 +64,10 @@ def _region_cues(repeats: Tensor, star: Star, search: Search) -> dict[str, Tenso
 class Judge(nn.Module):
     def __init__(self, config: VisDepthConfig) -> None:
         super().__init__()
-        width = config.judge_channels
+        width, self.region_layout = config.judge_channels, _region_layout(config)
         self.read = FromPlanes(plane_count(PIXEL_LAYOUT), width)
         self.recall = nn.Conv2d(config.fine_channels, width, 1)
-        self.read_region = FromPlanes(plane_count(REGION_LAYOUT), width)
+        self.read_region = FromPlanes(plane_count(self.region_layout), width)
         self.recall_region = nn.Conv2d(config.coarse_channels, width, 1)
         self.down = nn.Conv2d(width, width, 2, stride=2)
         self.surround = Surround(width, levels=3, deep=True)
@@ -71,9 +77,11 @@ class Judge(nn.Module):
         with torch.no_grad():
             self.decide.weight.mul_(0.1)
 
+    @piece
     def forward(
         self,
         views: Tensor,
+        half_views: Tensor,
         star: Star,
         search: Search,
         disparity: Tensor,
@@ -92,7 +100,10 @@ class Judge(nn.Module):
             veto = None if self.training else vetoed(centre, residuals, repeats)
             cues = _pixel_cues(residuals.abs(), disparity, search) | {"last_certainty": own / 3}
             pixel_cues = pack(PIXEL_LAYOUT, cues, fine.dtype)
-            region_cues = pack(REGION_LAYOUT, _region_cues(repeats, star, search), fine.dtype)
+            cues = _region_cues(repeats, star, search)
+            if self.region_layout["second_layer"]:
+                cues["second_layer"] = enlarge(second_layer(half_views, disparity, star), 2)
+            region_cues = pack(self.region_layout, cues, fine.dtype)
         pixels = (self.read(pixel_cues) + self.recall(fine)).relu_()
         region = (self.down(pixels) + self.read_region(region_cues) + self.recall_region(coarse)).relu_()
         region = self.region(add_doubled(region, self.surround(region)).relu_())

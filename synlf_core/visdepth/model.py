@@ -144,8 +144,10 @@ class VisDepth(nn.Module):
     def trace(self, views: Tensor, centre: Tensor, star: Star, levels: range, schedule: Schedule) -> Trace:
         full, half, colour = self._logarithms(views, centre)
         fine_context, coarse_context = self._contexts(full[:, :1], colour)
+        if self.prior is not None:
+            coarse_context = coarse_context + self.prior(colour)
         searched = star.middle_count + star.outer_count + star.inner_count * self.config.inner_views
-        features = self.encoder(half[:, : 1 + searched])
+        features = self._features(half, 1 + searched)
         with torch.autocast(half.device.type, enabled=False):
             volume = correlate(features, star, levels)
         search, stage, start = self._search(volume, searched, levels, half, coarse_context)
@@ -161,7 +163,7 @@ class VisDepth(nn.Module):
         disparity, certainty, _ = fine[-1]
         ladder = None
         if self.judge is not None:
-            ladder = self.judge(full, star, search, disparity, certainty, rough.hidden, state.hidden)
+            ladder = self.judge(full, half, star, search, disparity, certainty, rough.hidden, state.hidden)
         return Trace(levels, search.logits, search.best.disparity, coarse, fine, ladder)
 
     @piece
@@ -184,15 +186,20 @@ class VisDepth(nn.Module):
         stage = Stage(half, 2, context, F.interpolate(peaks, scale_factor=2))
         return search, stage, State(F.hardtanh(context), enlarge_disparity(search.best.disparity.detach()))
 
+    @piece
     def _descend(self, peaks: Tensor, rough: State, full: Tensor, context: Tensor) -> tuple[Stage, State]:
         hidden = F.hardtanh(add_doubled(context, self.start_fine(rough.hidden)), inplace=True)
         stage = Stage(full, 1, context, F.interpolate(peaks, scale_factor=2))
         return stage, State(hidden, enlarge_disparity(rough.disparity))
 
+    @piece
+    def _features(self, half: Tensor, view_count: int) -> Tensor:
+        return self.encoder(half[:, :view_count])
+
+    @piece
     def _contexts(self, grey: Tensor, colour: Tensor) -> tuple[Tensor, Tensor]:
         red, green, blue = colour.expand(-1, 3, -1, -1).unbind(1)
-        fine, coarse = self.context(grey, torch.stack([red - green, blue - green], 1))
-        return fine, coarse if self.prior is None else coarse + self.prior(colour)
+        return self.context(grey, torch.stack([red - green, blue - green], 1))
 
     def _refine(
         self, refiner: Refiner, stage: Stage, star: Star, start: State, radii: tuple[int, ...]

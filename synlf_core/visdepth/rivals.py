@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from synlf_core.geometry.resampling import dilate, erode
+from synlf_core.visdepth.pieces import piece
 
 RADII = (2, 4, 10)
 """How far to look for the other side of an edge, counted back from a stage's last iteration."""
@@ -55,6 +56,7 @@ def take_sides(odds: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
     return first, second.detach()
 
 
+@piece
 def rival_of(disparity: Tensor, radius: int, best: Tensor, second: Tensor) -> Tensor:
     """The other side of an edge within `radius`, or else the search's peak that the pixel is not on.
 

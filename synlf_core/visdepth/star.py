@@ -73,6 +73,11 @@ class Star(NamedTuple):
     moments: Tensor
     """(6, view): 1, u, v, u², uv and v²."""
 
+    @property
+    def outer(self) -> slice:
+        """Which views end the arms."""
+        return slice(self.middle_count, self.middle_count + self.outer_count)
+
 
 def sum_views(matrix: Tensor, values: Tensor) -> Tensor:
     """One of a star's matrices, applied to (batch, view, ...)."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from synlf_core.visdepth.pieces import piece
+
 TOLERANCE_PX = 0.15
 """For a surface in focus. Defocus allows SHARE of the disparity more."""
 SHARE = 0.02
@@ -33,6 +35,7 @@ def tolerance_px(disparity: Tensor, working: WorkingRange | None = None, scale: 
     return tolerance.maximum(disparity - working.near_limit / scale)
 
 
+@piece
 def probability_within(ladder: Tensor, tolerance: Tensor) -> Tensor:
     """From (batch, rung, row, column) log odds, interpolated in the tolerance's logarithm."""
     place = (tolerance / LADDER_PX[0]).log_().div_(math.log(RUNG_RATIO))

@@ -7,13 +7,14 @@ from synlf_core.errors import SynLFError
 from synlf_core.lightfield import PAPER_VIEWS, square_offsets
 from synlf_core.training.batches import Batch
 from synlf_core.training.growth import grow
-from synlf_core.training.loss import confidence_loss
+from synlf_core.training.loss import confidence_loss, judged_error
 from synlf_core.training.optimiser import Optimiser
 from synlf_core.training.paper_loss import gradient_loss, paper_loss
 from synlf_core.training.passes import BatchLoss, predict
 from synlf_core.training.recipes import RECIPES
-from synlf_core.visdepth.checkpoint import load_model
+from synlf_core.visdepth.checkpoint import load_model, new_network
 from synlf_core.visdepth.config import PRESETS, PaperConfig
+from synlf_core.visdepth.cues import unpack
 from synlf_core.visdepth.model import Trace, VisDepth
 from synlf_core.visdepth.paper.model import PaperVisDepth
 from synlf_core.visdepth.rivals import Schedule
@@ -116,3 +117,17 @@ def test_a_grown_network_starts_with_the_small_ones_answer():
         grow(large, PRESETS["fast"])
     with pytest.raises(SynLFError, match="share no weights"):
         grow(small, PRESETS["paper"])
+
+
+def test_the_judge_lets_an_edge_pixel_take_the_nearer_side_only():
+    truth = torch.tensor([[[0.0, 0.0, 2.0, 0.0, 0.0]]])
+    assert judged_error(torch.full_like(truth, 2), truth).tolist() == [[[2, 0, 0, 0, 2]]]
+    assert judged_error(torch.zeros_like(truth), truth).tolist() == [[[0, 0, 2, 0, 0]]]
+
+
+def test_a_network_that_gains_cues_before_its_own_still_reads_those():
+    config = PRESETS["fast"].model_copy(update={"judge_channels": 0})
+    small = new_network(config).eval()
+    large = grow(small, config.model_copy(update={"diagonal_views": 2})).eval()
+    old, new = (unpack(each.fine.layout, each.fine.read.weight) for each in (small, large))
+    assert torch.equal(new["unexplained"], old["unexplained"]) and not new["rival_diagonal_errors"].any()

@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -48,7 +49,7 @@ def test_a_killed_run_resumes_where_it_was_saved(tmp_path, monkeypatch):
 def test_a_run_keeps_its_network_when_its_preset_changes(tmp_path, monkeypatch):
     validated, early = (Trainer(TrainingConfig(**TINY), tmp_path / name, CPU) for name in ("validated", "early"))
     validated.run()
-    early.folder.save(early.model, early.optimiser, 1, [])
+    early.folder.save(early.model, early.optimiser, 1, 0, [])
     monkeypatch.setitem(PRESETS, "fast", PRESETS["fast"].model_copy(update={"fine_channels": 40}))
 
     resumed = Trainer(TrainingConfig(**TINY | {"steps": 6}), tmp_path / "validated", CPU)
@@ -128,3 +129,26 @@ def test_rgbd_frames_are_trained_on_but_their_holes_are_no_labels(tmp_path):
     disparity = BatchSource(config, PRESETS["fast"], [], (0,), CPU).scenes.new_scenes().disparity[0]
     assert disparity[::2].isnan().all()
     assert (disparity[1, :50].diff() < 0).all()
+
+
+def test_a_time_limit_ends_the_run_with_a_low_rate_and_counts_earlier_time(tmp_path, monkeypatch):
+    config, clock, rates = TrainingConfig(**TINY | {"steps": 20}, minutes=1), [0.0], []
+    monkeypatch.setattr(trainer_module, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    trainer = Trainer(config, tmp_path, CPU)
+
+    def take_twelve_seconds(rate):
+        rates.append(rate)
+        clock[0] += 12
+
+    monkeypatch.setattr(trainer.optimiser, "step", take_twelve_seconds)
+    assert trainer.run().exists()
+    assert [record["step"] for record in trainer.log] == [5]
+    assert rates[-1] < 0.4 * max(rates)
+    resumed = Trainer(config, tmp_path, CPU)
+    resumed.run()
+    assert resumed.step == 5
+
+
+def test_tracing_on_a_gpu_is_refused_without_one(tmp_path):
+    with pytest.raises(SynLFError, match="--gpu-tracing needs"):
+        Trainer(TrainingConfig(**TINY, gpu_tracing=True), tmp_path, CPU)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+from support.flat_layers import Camera, Layer, render
+from support.flat_patterns import blank, mottled
+
+from synlf_core.geometry.resampling import halve
+from synlf_core.lightfield import square_offsets
+from synlf_core.visdepth.config import PRESETS
+from synlf_core.visdepth.cues import refiner_layout, unpack
+from synlf_core.visdepth.evidence import gather_evidence
+from synlf_core.visdepth.second_layer import second_layer
+from synlf_core.visdepth.star import choose_views, star_of
+
+CONFIG = PRESETS["fast"]
+
+
+def seen_through_dust(reach, dust, gap_px):
+    """Log views, a wall's disparity and the star. In the outermost view, the dust shifts `gap_px` more than it."""
+    rng, camera = np.random.default_rng(0), Camera(10, -10, 0.3, 3, reach)
+    offsets = choose_views(square_offsets(2 * reach + 1), CONFIG)
+    pane = Layer(camera.depth_m(gap_px / reach), blank(0.7), opacity=mottled(rng, dust, contrast=0.7))
+    views = torch.from_numpy(render(camera, (Layer(1, mottled(rng)), pane), offsets, rng)).log()[None]
+    return views, torch.zeros(1, *camera.size), star_of(offsets, views.device)
+
+
+def strength(reach, dust, gap_px):
+    views, wall, star = seen_through_dust(reach, dust, gap_px)
+    return float(second_layer(halve(views), wall, star)[0, 0, 4:-4, 4:-4].median())
+
+
+@pytest.mark.parametrize("reach", [2, 3, 4, 7])
+@pytest.mark.parametrize("gap_px", [6, 24])
+def test_dust_in_front_of_a_wall_lines_up_and_noise_does_not(reach, gap_px):
+    assert strength(reach, 1e-6, gap_px) < 0.5
+    assert strength(reach, 0.06, gap_px) > 1
+
+
+def test_a_layer_behind_the_surface_does_not_count():
+    assert strength(4, 0.06, -10) < 0.5
+
+
+def test_dust_too_close_to_line_up_apart_is_still_unexplained():
+    def unexplained(dust):
+        views, wall, star = seen_through_dust(4, dust, 1.5)
+        cues = gather_evidence(views, wall, wall, star, 1, CONFIG, torch.float32).cues
+        return float(unpack(refiner_layout(CONFIG), cues)["unexplained"][0, 0].median())
+
+    assert unexplained(0.15) > unexplained(1e-6) + 0.5

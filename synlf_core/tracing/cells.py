@@ -155,7 +155,7 @@ class _Builder:
     def add_hanging(self, shares: Shares, least_px: float, most_px: float) -> None:
         """A plate, a pane, a finger, a rod or a flat outline."""
         rng, depth, size_px = self.rng, self._raised(least_px, most_px), self.camera.size_px
-        kind, shape = self._kind(shares), rng.choice([SHEET, BOX, CYLINDER, BALL], p=[0.55, 0.25, 0.15, 0.05])
+        kind, shape = self._kind(shares), int(rng.choice([SHEET, BOX, CYLINDER, BALL], p=[0.55, 0.25, 0.15, 0.05]))
         half_px = np.array([log_uniform(rng, 4, 0.4 * size_px), rng.uniform(0.15, 0.8) * size_px, rng.uniform(3, 15)])
         axes, outlined = self._turned(25), shape == SHEET and rng.random() < 0.25
         if kind == "regular" or outlined:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from synlf_core.errors import SynLFError
+from synlf_core.training.muon import Muon
 from synlf_core.training.recipes import Recipe
 
 
@@ -27,9 +27,7 @@ class Optimiser:
             "adamw": torch.optim.AdamW(others, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True)
         }
         if recipe.muon:
-            if not hasattr(torch.optim, "Muon"):
-                raise SynLFError(f"this recipe needs torch 2.9 or later, not {torch.__version__}. Upgrade it.")
-            self.parts["muon"] = torch.optim.Muon(self.matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw")
+            self.parts["muon"] = Muon(self.matrices, weight_decay=0.03)
 
     def step(self, learning_rate: float) -> None:
         if nn.utils.clip_grad_norm_(self.weights, self.clip_norm, foreach=True).isfinite():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from synlf_core.errors import SynLFError
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
 Offset = tuple[int, int]
@@ -47,3 +48,12 @@ class LightField:
         if tuple(offsets) == self.offsets:
             return self
         return LightField(self.views[[self.offsets.index(offset) for offset in offsets]], tuple(offsets))
+
+    def grey(self, offsets: tuple[Offset, ...], device: "torch.device") -> "Tensor":
+        """(view, row, column). Views may be large, so they are shared where they can be, and else copied one by one."""
+        if offsets == self.offsets and self.views.shape[1] == 1:
+            return self.views[:, 0].to(device).float()
+        grey = self.views.new_empty(len(offsets), *self.views.shape[2:], device=device).float()
+        for plane, offset in zip(grey, offsets, strict=True):
+            plane.copy_(self.view(offset).to(device).mean(0))
+        return grey

@@ -83,7 +83,7 @@ def time_views(folder: Path, name: str, device_name: str, side: int) -> dict[str
     """From decoded views, which may be larger than any raw frame's. They show a textured wall in focus."""
     model = _model(name, folder, device_name)
     offsets = choose_views(square_offsets(9), model.config)
-    light_field = LightField(torch.rand(side, side).expand(len(offsets), 1, -1, -1), offsets)
+    light_field = LightField(torch.rand(side, side).repeat(len(offsets), 1, 1, 1), offsets)
     pipeline = DepthPipeline(Calibration(depth=DEPTH, camera=CAMERA), model)
     return _time_frames(name, pipeline, light_field)
 

@@ -156,9 +156,7 @@ class DepthPipeline:
         offsets = choose_views(light_field.offsets, self.model.config)
         with self._one_at_a_time:
             watch = Stopwatch(self.device)
-            grey = torch.empty(len(offsets), *light_field.views.shape[2:], device=self.device)
-            for plane, offset in zip(grey, offsets, strict=True):  # one at a time, as views may be large
-                plane.copy_(light_field.view(offset).to(self.device).mean(0))
+            grey = light_field.grey(offsets, self.device)
             centre = light_field.view(offsets[0]).to(self.device)
             result = self._estimate(stages.Decoded(grey, centre, grey[0]), offsets, settings, watch)
         return replace(self._masked(result), health=judge_exposure(result.image[::4, ::4, 1] / 255))

@@ -11,6 +11,8 @@ from synlf_core.visdepth.tolerance import tolerance_px
 
 MOST_SAMPLES = 24_000_000
 """In one tile, over all its views."""
+MEMORY_RATIO = 20
+"""A sample in a tile takes this many times the memory of one that waits, so larger views get smaller tiles."""
 ALIGNMENT_PX = 64
 """The network's coarsest block. Tiles that start on one see the same blocks as the whole."""
 CONTEXT_PX, BLEND_PX = 40, 32
@@ -56,9 +58,10 @@ def _along(axis: int, longest: int, margin: int, predict: Predict) -> Predict:
 def in_tiles(predict: Predict, views: Tensor, centre: Tensor, shift_px: float) -> Prediction:
     """`shift_px` is how far a thing in the working range may move between the centre view and another."""
     count, rows, columns = views.shape
-    pixels = MOST_SAMPLES // count
-    if rows * columns <= pixels:
+    waiting = views.numel() - MOST_SAMPLES
+    if waiting <= 0:
         return predict(views, centre)
+    pixels = max(MOST_SAMPLES - waiting // MEMORY_RATIO, MOST_SAMPLES // 3) // count
     side = math.isqrt(pixels)
     margin = min(math.ceil((shift_px + CONTEXT_PX) / 8) * 8, side // 32 * 8)
     tallest, widest = max(side, pixels // columns), max(side, pixels // rows)

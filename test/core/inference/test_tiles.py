@@ -8,6 +8,7 @@ from support.light_fields import plate_before_wall
 from synlf_core import DepthPipeline
 from synlf_core.inference import tiles
 from synlf_core.visdepth.model import Prediction
+from synlf_core.visdepth.star import choose_views
 
 
 @settings(max_examples=25)
@@ -47,3 +48,13 @@ def test_a_tiled_frame_has_no_seams(monkeypatch):
     off_the_edge = np.abs(np.arange(800) - 400) > 2
     assert np.abs(tiled.disparity - whole.disparity).mean(0)[off_the_edge].max() < 0.01
     assert np.abs(tiled.confidence - whole.confidence).mean(0)[off_the_edge].max() < 0.05
+
+
+def test_grey_views_in_the_models_order_are_neither_copied_nor_changed():
+    pipeline = DepthPipeline.load(model="accurate", device="cpu")
+    whole, _ = plate_before_wall(size=(32, 48))
+    chosen = whole.select(choose_views(whole.offsets, pipeline.model.config))
+    before = chosen.views.clone()
+    assert chosen.grey(chosen.offsets, pipeline.device).data_ptr() == chosen.views.data_ptr()
+    np.testing.assert_array_equal(pipeline.from_views(chosen).disparity, pipeline.from_views(whole).disparity)
+    assert torch.equal(chosen.views, before)

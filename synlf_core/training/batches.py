@@ -49,14 +49,9 @@ class BatchSource:
     """Making a scene costs more than a step, so each is used many times."""
 
     def __init__(
-        self,
-        config: TrainingConfig,
-        network: NetworkConfig,
-        photos: Sequence[np.ndarray],
-        seed: Sequence[int],
-        device: torch.device,
+        self, config: TrainingConfig, network: NetworkConfig, seed: Sequence[int], device: torch.device
     ) -> None:
-        self.scenes = SceneSource(config, network, photos, seed, device)
+        self.scenes = SceneSource(config, network, seed, device)
         self.network, self.mix, self.rng = network, self.scenes.mix, np.random.default_rng(seed)
         self.new_share = 1 / config.uses_per_scene
         plane_count = 4 * (network.axis_views + network.diagonal_views + 2)

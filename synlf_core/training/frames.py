@@ -1,6 +1,7 @@
 """The RGB-D frames that training starts from: procedural scenes, and crops of the user's data."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +34,9 @@ class Crop(NamedTuple):
     """(row, column), at the views' size: False where the depth was filled in."""
 
 
+@lru_cache(maxsize=1)
 def read_photos(folder: Path | None) -> list[np.ndarray]:
-    """uint8 RGB, cut to PHOTO_SIDE_PX."""
+    """uint8 RGB, cut to PHOTO_SIDE_PX. Each worker reads its own: sending them would start workers one by one."""
     if folder is None:
         return []
     paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in SUFFIXES)
@@ -53,8 +55,8 @@ def worker_rng(seed: Sequence[int]) -> np.random.Generator:
 class Frames(IterableDataset[Crop]):
     """An endless stream of square crops."""
 
-    def __init__(self, config: TrainingConfig, photos: Sequence[np.ndarray], size: int, seed: Sequence[int]) -> None:
-        self.photos, self.size, self.seed = photos, size, seed
+    def __init__(self, config: TrainingConfig, size: int, seed: Sequence[int]) -> None:
+        self.textures, self.size, self.seed = config.textures, size, seed
         self.recorded = open_rgbd(config.rgbd) if config.rgbd else ()
         self.recorded_share = config.rgbd_share if config.rgbd else 0
 
@@ -64,7 +66,7 @@ class Frames(IterableDataset[Crop]):
             if rng.random() < self.recorded_share:
                 yield self._crop(rng, self._frame_with_depth(rng))
             else:
-                scene = random_scene(rng, SUPERSAMPLING * self.size, self.photos)
+                scene = random_scene(rng, SUPERSAMPLING * self.size, read_photos(self.textures))
                 images, depths_m = (torch.from_numpy(np.stack(layers)) for layers in zip(*scene, strict=True))
                 measured = torch.ones(self.size, self.size, dtype=torch.bool)
                 yield Crop(images.half().movedim(3, 1).contiguous(), 1 / depths_m, measured)

@@ -20,7 +20,7 @@ from synlf_core.pglf.synthesis import Layer, synthesise
 from synlf_core.tracing.cells import random_cell
 from synlf_core.tracing.rendering import Exposure, expose_on_cpu, render
 from synlf_core.training.config import TrainingConfig
-from synlf_core.training.frames import Crop, Frames, worker_rng
+from synlf_core.training.frames import Crop, Frames, read_photos, worker_rng
 from synlf_core.training.mix import Mix
 from synlf_core.visdepth.config import NetworkConfig
 from synlf_core.visdepth.star import REACH, choose_views, radius
@@ -84,20 +84,19 @@ def _exposure(on_gpu: bool) -> Exposure:
 
 
 class TracedScenes(IterableDataset[Scenes]):
-    def __init__(
-        self, config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], seed: Sequence[int]
-    ) -> None:
-        self.config, self.mix, self.network, self.photos, self.seed = config, Mix.of(config), network, photos, seed
+    def __init__(self, config: TrainingConfig, network: NetworkConfig, seed: Sequence[int]) -> None:
+        self.config, self.mix, self.network, self.seed = config, Mix.of(config), network, seed
 
     def __iter__(self) -> Iterator[Scenes]:
-        rng, mix, expose = worker_rng(self.seed), self.mix, _exposure(self.config.gpu_tracing)
+        rng, mix = worker_rng(self.seed), self.mix
+        photos, expose = read_photos(self.config.textures), _exposure(self.config.gpu_tracing)
         while True:
             zoom, offsets = _zooms(self.config)[rng.random() < mix.wide], random_views(rng, mix, self.network)
             crop_px, reach = zoom * self.config.crop_px, max(map(radius, offsets))
             relief = log_uniform(rng, 0.15, 0.7) if rng.random() < mix.shallow else 1
             planes, truths = [], []
             for _ in range(self.config.batch_size // zoom**2):
-                cell = random_cell(rng, crop_px + MARGIN_PX, reach / relief, mix.cells, self.photos)
+                cell = random_cell(rng, crop_px + MARGIN_PX, reach / relief, mix.cells, photos)
                 views, truth = render(*cell, offsets, expose)
                 planes.append(np.concatenate([views @ np.full(3, 1 / 3, np.float32), np.moveaxis(views[0], 2, 0)]))
                 truths.append(truth * (reach / REACH))
@@ -108,19 +107,14 @@ class TracedScenes(IterableDataset[Scenes]):
 
 class SceneSource:
     def __init__(
-        self,
-        config: TrainingConfig,
-        network: NetworkConfig,
-        photos: Sequence[np.ndarray],
-        seed: Sequence[int],
-        device: torch.device,
+        self, config: TrainingConfig, network: NetworkConfig, seed: Sequence[int], device: torch.device
     ) -> None:
         self.config, self.mix, self.network, self.device = config, Mix.of(config), network, device
         if config.gpu_tracing and not (device.type == "cuda" and find_spec("numba_cuda")):
             raise SynLFError("--gpu-tracing needs --device cuda, and the extra: pip install '.[gpu-tracing]'.")
         self.rng = np.random.default_rng([*seed, 4])
-        self.crops = {zoom: self._crops(zoom, photos, (*seed, zoom)) for zoom in _zooms(config)}
-        self.traced = self._loaded(TracedScenes(config, network, photos, (*seed, 3)), 1, config.gpu_tracing)
+        self.crops = {zoom: self._crops(zoom, (*seed, zoom)) for zoom in _zooms(config)}
+        self.traced = self._loaded(TracedScenes(config, network, (*seed, 3)), 1, config.gpu_tracing)
 
     def _loaded(self, items: IterableDataset, count: int, uses_gpu: bool = False) -> Iterator:
         """The workers share each `count` items, so that the first come soon and few wait in memory."""
@@ -136,9 +130,9 @@ class SceneSource:
             multiprocessing_context="spawn" if workers and uses_gpu else None,  # a fork cannot use CUDA
         )
 
-    def _crops(self, zoom: int, photos: Sequence[np.ndarray], seed: Sequence[int]) -> Iterator[Crop]:
+    def _crops(self, zoom: int, seed: Sequence[int]) -> Iterator[Crop]:
         count = self.config.batch_size // zoom**2
-        crops = self._loaded(Frames(self.config, photos, zoom * self.config.crop_px + MARGIN_PX, seed), count)
+        crops = self._loaded(Frames(self.config, zoom * self.config.crop_px + MARGIN_PX, seed), count)
         while True:
             uploaded = ([part.to(self.device, non_blocking=True) for part in next(crops)] for _ in range(count))
             yield Crop(*map(torch.stack, zip(*uploaded, strict=True)))

@@ -44,13 +44,13 @@ class Trainer:
         self.step, self.seconds, self.log = self.folder.resume(self.model, self.optimiser)
         self.best_score = math.inf
         self.loss = shared(BatchLoss(self.model, self.recipe))
-        self.photos = read_photos(config.textures)
-        self.source = BatchSource(config, self.model.config, self.photos, (1, config.seed, self.step, rank()), device)
+        read_photos(config.textures)  # a bad folder is refused here, rather than in a worker
+        self.source = BatchSource(config, self.model.config, (1, config.seed, self.step, rank()), device)
 
     def run(self) -> Path:
         """Train to the last step, and return the path of the model that validated best."""
         config, leads = self.config, rank() == 0
-        held_out = validation_batches(config, self.model.config, self.photos, self.device) if leads else []
+        held_out = validation_batches(config, self.model.config, self.device) if leads else []
         if leads and (best := self.folder.best_model()):  # the logged scores may be those of other scenes
             self.best_score = validate(best.to(self.device), held_out, self.folder.picture_path)[self.recipe.kept_by]
         losses, started = [], time.monotonic() - self.seconds

@@ -24,17 +24,17 @@ FALSE_COST = 5
 """A false pixel is as bad as this many with no depth."""
 
 
-def _held_out(network: NetworkConfig, photos: Sequence[np.ndarray], seed: int) -> Batch:
-    source = BatchSource(TrainingConfig(crop_px=160, batch_size=1), network, photos, (0, seed), torch.device("cpu"))
+def _held_out(network: NetworkConfig, textures: Path | None, seed: int) -> Batch:
+    source = BatchSource(
+        TrainingConfig(crop_px=160, batch_size=1, textures=textures), network, (0, seed), torch.device("cpu")
+    )
     return source.augment(source.scenes.new_scenes())
 
 
-def validation_batches(
-    config: TrainingConfig, network: NetworkConfig, photos: Sequence[np.ndarray], device: torch.device
-) -> list[Batch]:
+def validation_batches(config: TrainingConfig, network: NetworkConfig, device: torch.device) -> list[Batch]:
     """The same scenes whatever the run's seed and switches, so that runs compare. Short runs get fewer."""
     seeds = range(min(40, 2 + config.steps // 25))
-    draw = partial(_held_out, network, photos)
+    draw = partial(_held_out, network, config.textures)
     return [batch.to(device) for batch in DataLoader(seeds, None, num_workers=config.workers, collate_fn=draw)]  # type: ignore[arg-type, var-annotated]
 
 

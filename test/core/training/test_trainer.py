@@ -93,13 +93,13 @@ def test_the_switches_reach_the_network_and_the_synthesis():
     network = initial_model(config).config
     assert (network.prior, network.use_visibility, network.iterations) == (None, False, 24)
     assert config.chosen_recipe == "paper"
-    mix = BatchSource(config, network, [], (0,), CPU).mix
+    mix = BatchSource(config, network, (0,), CPU).mix
     assert {*dict(mix.synthesis).values(), mix.deep_defocus, mix.cells.defocus, mix.cells.shiny} == {0}
 
 
 def test_the_papers_recipe_trains_on_its_own_pg_lf_alone():
     config = TrainingConfig(**TINY, recipe="paper")
-    source = BatchSource(config, PRESETS["fast"], [], (0,), CPU)
+    source = BatchSource(config, PRESETS["fast"], (0,), CPU)
     assert dict(source.mix.synthesis) == {"defocus": 0.3, "gloss": 0, "recessed_patches": 0.5}
     assert (source.mix.as_published, source.mix.traced, source.mix.layered) == (True, 0, 0)
     assert set(source.next_batch().offsets) == set(PAPER_VIEWS)
@@ -126,7 +126,7 @@ def test_rgbd_frames_are_trained_on_but_their_holes_are_no_labels(tmp_path):
     np.savez(tmp_path / "a.npz", depth=depth_m)
     write_image(tmp_path / "a.png", np.random.default_rng(0).integers(256, size=(40, 50, 3), dtype=np.uint8))
     config = TrainingConfig(**TINY, rgbd=tmp_path, rgbd_share=1, workers=1)
-    disparity = BatchSource(config, PRESETS["fast"], [], (0,), CPU).scenes.new_scenes().disparity[0]
+    disparity = BatchSource(config, PRESETS["fast"], (0,), CPU).scenes.new_scenes().disparity[0]
     assert disparity[::2].isnan().all()
     assert (disparity[1, :50].diff() < 0).all()
 

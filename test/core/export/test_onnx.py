@@ -12,7 +12,7 @@ from synlf_core.simulation import Sensor, SimulatedCamera
 
 # Those of the operators marked as supported in onnx-tensorrt's docs/operators.md (TensorRT 10.0) that we may need.
 TENSORRT = """
-Abs Add And ArgMax Cast CastLike Ceil Clip Concat Constant ConstantOfShape Conv CumSum DepthToSpace Div Equal Exp
+Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Concat Constant ConstantOfShape Conv CumSum DepthToSpace Div Equal Exp
 Expand Flatten Floor Gather GatherElements GatherND Gemm Greater GreaterOrEqual GridSample Identity IsNaN Less
 LessOrEqual Log MatMul Max Min Mod Mul Neg Not Or Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu
 Reshape Resize Round ScatterElements ScatterND Shape Sigmoid Sign Slice Softmax Softplus Split Sqrt Squeeze Sub Tile

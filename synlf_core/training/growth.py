@@ -8,7 +8,7 @@ from synlf_core.errors import SynLFError
 from synlf_core.visdepth.checkpoint import Network, new_network, own_weights, suit_prior
 from synlf_core.visdepth.config import NetworkConfig
 from synlf_core.visdepth.cues import unpack
-from synlf_core.visdepth.update import Refiner
+from synlf_core.visdepth.model import VisDepth
 
 FAINT = 0.003
 
@@ -16,10 +16,10 @@ FAINT = 0.003
 def _with_new_cues(small: Network, large: Network) -> dict[str, Tensor]:
     """The weights of `small`, with each refiner reading its cues where `large` has them."""
     weights = own_weights(small)
-    for name, refiner in small.named_modules():
-        if isinstance(refiner, Refiner):
-            layout, columns = vars(large.get_submodule(name))["layout"], unpack(refiner.layout, refiner.read.weight)
-            widened = [F.pad(old, (0, max(layout[cue] - old.shape[1], 0))) for cue, old in columns.items()]
+    if isinstance(small, VisDepth) and isinstance(large, VisDepth):
+        for name in ("coarse", "fine"):
+            columns = unpack(small.fine.layout, weights[f"{name}.read.weight"])
+            widened = [F.pad(old, (0, max(large.fine.layout[cue] - old.shape[1], 0))) for cue, old in columns.items()]
             weights[f"{name}.read.weight"] = torch.cat(widened, 1)
     return weights
 

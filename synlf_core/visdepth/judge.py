@@ -97,12 +97,13 @@ class Judge(nn.Module):
             own, centre = to_phases(certainty), to_phases(views[:, 0])
             residuals = _inner_residuals(views, centre, disparity, star)
             repeats = repetition(views[:, 0], len(search.levels) * star.scale)
-            veto = None if self.training else vetoed(centre, residuals, repeats)
             cues = _pixel_cues(residuals.abs(), disparity, search) | {"last_certainty": own / 3}
             pixel_cues = pack(PIXEL_LAYOUT, cues, fine.dtype)
-            cues = _region_cues(repeats, star, search)
+            cues, layered = _region_cues(repeats, star, search), torch.zeros_like(repeats)
             if self.region_layout["second_layer"]:
-                cues["second_layer"] = enlarge(second_layer(half_views, disparity, star), 2)
+                layer_cues, layered = second_layer(half_views, disparity, star)
+                cues["second_layer"] = enlarge(layer_cues, 2)
+            veto = None if self.training else vetoed(centre, residuals, repeats, layered)
             region_cues = pack(self.region_layout, cues, fine.dtype)
         pixels = (self.read(pixel_cues) + self.recall(fine)).relu_()
         region = (self.down(pixels) + self.read_region(region_cues) + self.recall_region(coarse)).relu_()

@@ -4,28 +4,58 @@ Aligning the views on the surface and subtracting their mean removes it. What is
 again at a nearer disparity.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synlf_core.geometry.projection import pixel_grid, sample_views
-from synlf_core.geometry.resampling import box3, enlarge, halve, halve_disparity, shrink
+from synlf_core.geometry.projection import pixel_grid, sample_views, visibility
+from synlf_core.geometry.resampling import box3, enlarge, erode, halve, halve_disparity, shrink
 from synlf_core.visdepth.layers import squash
 from synlf_core.visdepth.star import REACH, Star, radius
 
 LONGEST_SHIFT = 20
 """Of the outermost view, in pixels at half resolution."""
 LAYER_CUES = 5
+LEAST_BESIDE = 0.6
+"""A layer behind the surface cancels at the first shift, which would make the others look high."""
+
+
+class SecondLayer(NamedTuple):
+    """At an eighth of the resolution."""
+
+    cues: Tensor
+    """(batch, LAYER_CUES, row, column)"""
+    evidence: Tensor
+    """(batch, row, column): how much better the views line up clearly in front of the surface than just beside it."""
+
+
+def _detail(images: Tensor) -> Tensor:
+    """Without gloss and uneven gain."""
+    return images - enlarge(shrink(images, 8), 8)
+
+
+def _part_like(images: Tensor, pattern: Tensor) -> Tensor:
+    """The multiple of `pattern` that fits each image best, in windows."""
+    product, energy = (box3(shrink(each * pattern, 8)) for each in (images, pattern))
+    return enlarge(product / (energy + 1e-6), 8) * pattern
 
 
 def _leftovers(views: Tensor, disparity: Tensor, star: Star) -> Tensor:
     """Of the centre and outer views. All have about unit size, so that a strong edge does not outvote dust."""
-    positions = pixel_grid(views.shape[2], views.shape[3], views.device)
-    sides = sample_views(views[:, 1:][:, star.outer, None], positions, disparity[:, None], star.offsets[star.outer] / 2)
-    aligned = torch.cat([views[:, :1], sides[:, :, 0]], 1)
-    left = aligned - aligned.mean(1, keepdim=True)
-    left = left - enlarge(shrink(left, 8), 8)  # gloss and uneven gain
-    return left * (box3(left.square().mean(1, keepdim=True)) + 1e-7).rsqrt()
+    positions, offsets = pixel_grid(views.shape[2], views.shape[3], views.device), star.offsets[star.outer] / 2
+    sides = sample_views(views[:, 1:][:, star.outer, None], positions, disparity[:, None], offsets)[:, :, 0]
+    aligned = torch.cat([views[:, :1], sides], 1)
+    # A nearer thing that was found would line up too, so the views that it hides are left out.
+    seen = F.pad(erode(visibility(disparity, offsets), 1), (0, 0, 0, 0, 1, 0), value=1)
+    count = seen.sum(1, keepdim=True)
+    surface = (aligned * seen).sum(1, keepdim=True) / count
+    left = _detail((aligned - surface) * seen) * seen
+    # Outer views have less contrast, and what that leaves of a regular pattern would line up at its period.
+    foreign = left - _part_like(left, _detail(surface)) * seen
+    energy = left.square().sum(1, keepdim=True).maximum(foreign.square().sum(1, keepdim=True))
+    return foreign * (box3(energy) / box3(count) + 1e-7).rsqrt()
 
 
 def _semblance(left: Tensor, star: Star) -> Tensor:
@@ -43,8 +73,8 @@ def _semblance(left: Tensor, star: Star) -> Tensor:
     return (squares[..., ::2] + squares[..., 1::2]) / (2 * left.shape[1])
 
 
-def second_layer(half_views: Tensor, disparity: Tensor, star: Star) -> Tensor:
-    """(batch, LAYER_CUES, row / 8, column / 8), from the halved views and the whole `disparity`."""
+def second_layer(half_views: Tensor, disparity: Tensor, star: Star) -> SecondLayer:
+    """From the halved views and the whole `disparity`."""
     halved = halve_disparity(disparity)
     narrow = _semblance(_leftovers(half_views, halved, star), star)
     broad = box3(narrow)
@@ -53,4 +83,6 @@ def second_layer(half_views: Tensor, disparity: Tensor, star: Star) -> Tensor:
     strengths = [(each + 0.1).log() for each in (best, narrow.gather(1, index[:, None])[:, 0], broad.mean(1))]
     # A sensor's fixed pattern also lines up, at a disparity of 0.
     off_focus = squash((shrink(halved, 4) + gap).abs(), 0.5)
-    return torch.stack([*strengths, strengths[0] * squash(gap, 2.0), strengths[0] * off_focus], 1)
+    cues = torch.stack([*strengths, strengths[0] * squash(gap, 2.0), strengths[0] * off_focus], 1)
+    broadest = box3(broad)
+    return SecondLayer(cues, broadest[:, 1:].amax(1) - broadest[:, 0].clamp(min=LEAST_BESIDE))

@@ -10,6 +10,8 @@ from synlf_core.geometry.resampling import box3, dilate, erode, halve
 
 REPEATING = 0.5
 """Of `repetition`. Photographs and random textures stay below it."""
+LAYERED = 0.75
+"""Of `SecondLayer.evidence`. Noise, gloss and a real lens's faults stay below it."""
 LEAST_STRUCTURE = 1.2
 """A window's variance over that of its noise. A blank one has about 1."""
 WINDOW_RADIUS, SPREAD_RADIUS = 2, 7
@@ -43,10 +45,12 @@ def _blank(centre: Tensor, residuals: Tensor) -> Tensor:
     return _doubled(dilate((~structured).float(), WINDOW_RADIUS)).maximum(dilate(erode(same.float(), 1), 1))
 
 
-def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor) -> Tensor:
-    """(batch, row, column): blank surfaces, and patterns that fit a second disparity.
+def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor, layered: Tensor) -> Tensor:
+    """(batch, row, column): blank surfaces, patterns that fit a second disparity, and what lies behind another layer.
 
-    `centre` and the (batch, view, ...) `residuals` are phases, and `repeats` is the centre view's `repetition`.
+    `centre` and the (batch, view, ...) `residuals` are phases, `repeats` is the centre view's `repetition`, and
+    `layered` the `SecondLayer.evidence`.
     """
-    aliased = (dilate(erode(repeats, 1), 2) > REPEATING).float()  # one block may repeat by chance
-    return _doubled(_doubled(_doubled(aliased)).maximum(_blank(centre, residuals))) > 0
+    aliased = dilate(erode(repeats, 1), 2) > REPEATING  # one block may repeat by chance
+    ambiguous = (aliased | (layered > LAYERED)).float()
+    return _doubled(_doubled(_doubled(ambiguous)).maximum(_blank(centre, residuals))) > 0

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import torch
-from support.flat_layers import Camera, Layer, render
+from support.false_surfaces import board
+from support.flat_layers import Camera, Layer, render, true_depth
 from support.flat_patterns import blank, mottled
 
 from synlf_core.geometry.resampling import halve
@@ -11,6 +12,7 @@ from synlf_core.visdepth.cues import refiner_layout, unpack
 from synlf_core.visdepth.evidence import gather_evidence
 from synlf_core.visdepth.second_layer import second_layer
 from synlf_core.visdepth.star import choose_views, star_of
+from synlf_core.visdepth.vetoes import LAYERED
 
 CONFIG = PRESETS["fast"]
 
@@ -26,18 +28,26 @@ def seen_through_dust(reach, dust, gap_px):
 
 def strength(reach, dust, gap_px):
     views, wall, star = seen_through_dust(reach, dust, gap_px)
-    return float(second_layer(halve(views), wall, star)[0, 0, 4:-4, 4:-4].median())
+    return float(second_layer(halve(views), wall, star).evidence[0, 4:-4, 4:-4].median())
 
 
 @pytest.mark.parametrize("reach", [2, 3, 4, 7])
 @pytest.mark.parametrize("gap_px", [6, 24])
 def test_dust_in_front_of_a_wall_lines_up_and_noise_does_not(reach, gap_px):
-    assert strength(reach, 1e-6, gap_px) < 0.5
-    assert strength(reach, 0.06, gap_px) > 1
+    assert strength(reach, 1e-6, gap_px) < LAYERED / 2
+    assert strength(reach, 0.06, gap_px) > LAYERED
 
 
 def test_a_layer_behind_the_surface_does_not_count():
-    assert strength(4, 0.06, -10) < 0.5
+    assert strength(4, 0.06, -10) < LAYERED
+
+
+def test_a_pattern_that_fades_in_the_outer_views_is_no_layer():
+    case = board(np.random.default_rng(0), loss=1.3, blur_px=1)
+    offsets = choose_views(square_offsets(9), CONFIG)
+    views = torch.from_numpy(render(case.camera, case.layers, offsets, np.random.default_rng(0))).log()[None]
+    disparity = torch.tensor(case.camera.disparity(true_depth(case.camera, case.layers)), dtype=torch.float32)
+    assert second_layer(halve(views), disparity[None], star_of(offsets, views.device)).evidence.max() < LAYERED
 
 
 def test_dust_too_close_to_line_up_apart_is_still_unexplained():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from synlf_core.geometry.resampling import dilate, halve_disparity, to_phases
+from synlf_core.geometry.resampling import dilate, erode, halve_disparity, to_phases
 from synlf_core.visdepth.model import Trace
 from synlf_core.visdepth.rivals import EDGE_STEP
 from synlf_core.visdepth.tolerance import LADDER_PX, TOLERANCE_PX
@@ -16,6 +16,7 @@ GAMMA = 0.8
 SHARP_PX = 5
 JUDGE_WEIGHT = 0.6
 MISTAKE_WEIGHT = 3
+GAP_RADIUS_PX = 4
 
 
 def _errors(disparity: Tensor, truth: Tensor) -> Tensor:
@@ -51,9 +52,13 @@ def confidence_loss(disparity: Tensor, certainty: Tensor, truth: Tensor) -> Tens
 
 
 def judged_error(disparity: Tensor, truth: Tensor) -> Tensor:
-    """A pixel on an edge may take the nearer side, which is safe. Else no pixel of a wire could be sure."""
-    nearest = dilate(truth, 1)
-    return (disparity - truth).abs().minimum((disparity - nearest.where(nearest - truth > EDGE_STEP, truth)).abs())
+    """A pixel on an edge may take the nearer side, which is safe. Else no pixel of a wire could be sure.
+
+    In a narrow gap it may not, or filling the gap would pass for right.
+    """
+    nearest, bridged = dilate(truth, 1), erode(dilate(truth, GAP_RADIUS_PX), GAP_RADIUS_PX)
+    excused = (nearest - truth > EDGE_STEP) & (bridged - truth < EDGE_STEP)
+    return (disparity - truth).abs().minimum((disparity - nearest.where(excused, truth)).abs())
 
 
 def judge_loss(trace: Trace, truth: Tensor) -> Tensor:

@@ -52,5 +52,5 @@ def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor, layered: Tensor) 
     `layered` the `SecondLayer.evidence`.
     """
     aliased = dilate(erode(repeats, 1), 2) > REPEATING  # one block may repeat by chance
-    ambiguous = (aliased | (layered > LAYERED)).float()
+    ambiguous = (aliased | (erode(dilate(layered, 2), 2) > LAYERED)).float()  # a pane has clean spots
     return _doubled(_doubled(_doubled(ambiguous)).maximum(_blank(centre, residuals))) > 0

@@ -120,9 +120,15 @@ def test_a_grown_network_starts_with_the_small_ones_answer():
 
 
 def test_the_judge_lets_an_edge_pixel_take_the_nearer_side_only():
-    truth = torch.tensor([[[0.0, 0.0, 2.0, 0.0, 0.0]]])
-    assert judged_error(torch.full_like(truth, 2), truth).tolist() == [[[2, 0, 0, 0, 2]]]
-    assert judged_error(torch.zeros_like(truth), truth).tolist() == [[[0, 0, 2, 0, 0]]]
+    truth = torch.zeros(1, 1, 21)
+    truth[..., 10] = 2
+    assert judged_error(torch.full_like(truth, 2), truth)[0, 0, 8:13].tolist() == [2, 0, 0, 0, 2]
+    assert judged_error(torch.zeros_like(truth), truth)[0, 0, 8:13].tolist() == [0, 0, 2, 0, 0]
+
+
+def test_the_judge_lets_no_pixel_fill_a_narrow_gap():
+    truth = torch.tensor([[[2.0, 2, 0, 0, 0, 0, 2, 2]]])
+    assert torch.equal(judged_error(torch.full_like(truth, 2), truth), 2 - truth)
 
 
 def test_a_network_that_gains_cues_before_its_own_still_reads_those():

@@ -18,6 +18,8 @@ from synlf_core.visdepth.star import REACH, Star, radius
 LONGEST_SHIFT = 20
 """Of the outermost view, in pixels at half resolution."""
 LAYER_CUES = 5
+RESAMPLING_ERROR = 0.12
+"""Of the surface's texture. Where noise does not hide it, it can line up by chance."""
 LEAST_BESIDE = 0.6
 """A layer behind the surface cancels at the first shift, which would make the others look high."""
 
@@ -53,9 +55,10 @@ def _leftovers(views: Tensor, disparity: Tensor, star: Star) -> Tensor:
     surface = (aligned * seen).sum(1, keepdim=True) / count
     left = _detail((aligned - surface) * seen) * seen
     # Outer views have less contrast, and what that leaves of a regular pattern would line up at its period.
-    foreign = left - _part_like(left, _detail(surface)) * seen
+    texture = _detail(surface)
+    foreign = left - _part_like(left, texture) * seen
     energy = left.square().sum(1, keepdim=True).maximum(foreign.square().sum(1, keepdim=True))
-    return foreign * (box3(energy) / box3(count) + 1e-7).rsqrt()
+    return foreign * (box3(energy) / box3(count) + RESAMPLING_ERROR**2 * box3(texture.square()) + 1e-7).rsqrt()
 
 
 def _semblance(left: Tensor, star: Star) -> Tensor:

@@ -10,7 +10,7 @@ from synlf_core.geometry.resampling import box3, dilate, erode, halve
 
 REPEATING = 0.5
 """Of `repetition`. Photographs and random textures stay below it."""
-LAYERED = 0.75
+LAYERED = 0.65
 """Of `SecondLayer.evidence`. Noise, gloss and a real lens's faults stay below it."""
 LEAST_STRUCTURE = 1.2
 """A window's variance over that of its noise. A blank one has about 1."""

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from synlf_core.device import fast_precision
+
 MOMENTUM = 0.95
 QUINTIC, ROUNDS = (3.4445, -4.7750, 2.0315), 5
 ADAMW_RMS = 0.2
@@ -18,11 +20,11 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalised(matrices.mT).mT
     linear, cubic, quintic = QUINTIC
-    matrices = matrices.bfloat16()
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(ROUNDS):
-        gram = matrices @ matrices.mT
-        matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear)
+    with fast_precision(matrices.device):
+        for _ in range(ROUNDS):
+            gram = matrices @ matrices.mT
+            matrices = matrices.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), matrices, beta=linear)
     return matrices
 
 

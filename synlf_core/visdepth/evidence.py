@@ -55,7 +55,7 @@ def _fit(residuals: Tensor, seen: Tensor, star: Star) -> tuple[Cues, Tensor]:
 def _rival_fit(residuals: Tensor, gap: Tensor, star: Star, diagonals: bool) -> Cues:
     """The same of the rival, in the middle views alone. Uses up `residuals`."""
     errors = residuals.abs_()
-    arm_errors = error_cue(sum_views(star.middle_arms[: 8 if diagonals else 4], errors))
+    arm_errors = error_cue(sum_views(star.middle_arms, errors) if diagonals else errors)  # else one view on each axis
     return {
         "rival_axis_errors": arm_errors[:, :4],
         "rival_diagonal_errors": arm_errors[:, 4:],

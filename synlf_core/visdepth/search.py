@@ -64,6 +64,10 @@ def _correlate(centre: Tensor, padded: Tensor, margin: int, star: Star, levels: 
         shifts = range(math.floor(levels[0] * shift_per_level), math.ceil(levels[-1] * shift_per_level) + 1)
         shifts = shifts[::-1] if ARMS[arm][::-1] > (0, 0) else shifts
         matches = _Match.apply(centre, side, margin, ARMS[arm], shifts).flatten(2)
+        if shift_per_level == 1:  # the shifts are the levels
+            matches = matches if shifts.step > 0 else matches.flip(1)
+            arms[arm] = arms[arm] + matches if arm in arms else matches
+            continue
         taken = torch.arange(shifts.start, shifts.stop, shifts.step, device=centre.device)
         weights = (1 - (disparities[:, None] * shift_per_level - taken).abs()).clamp(min=0)
         weights = weights.to(matches.dtype).expand(len(matches), -1, -1)

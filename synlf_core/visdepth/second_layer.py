@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from synlf_core.geometry.projection import pixel_grid, sample_views, visibility
 from synlf_core.geometry.resampling import box3, enlarge, erode, halve, halve_disparity, shrink
 from synlf_core.visdepth.layers import squash
-from synlf_core.visdepth.star import REACH, Star, radius
+from synlf_core.visdepth.star import REACH, Star
 
 LONGEST_SHIFT = 20
 """Of the outermost view, in pixels at half resolution."""
@@ -65,13 +65,11 @@ def _semblance(left: Tensor, star: Star) -> Tensor:
     """(batch, shift, row / 4, column / 4) for shifts from 1: about 1 for noise, and more where the views line up."""
     padded = F.pad(left[:, 1:], (LONGEST_SHIFT,) * 4)
     rows, columns = left.shape[2:]
-    shifts = torch.arange(1, LONGEST_SHIFT + 1, device=left.device) * (star.scale / REACH)
     total = left[:, :1, ::2]  # every other row is enough
-    for side, view in zip(padded.unbind(1), star.views[star.outer], strict=True):
-        windows = side.unfold(1, rows, 1).unfold(2, columns, 1)[..., ::2, :]
-        steps = (shifts * radius(view)).round().long()
-        x, y = (LONGEST_SHIFT - steps * (along // radius(view)) for along in view)
-        total = total + windows[:, y, x]
+    for side, (u, v) in zip(padded.unbind(1), star.views[star.outer], strict=True):
+        steps = (shift * star.scale / REACH for shift in range(1, LONGEST_SHIFT + 1))
+        corners = ((LONGEST_SHIFT - round(step * u), LONGEST_SHIFT - round(step * v)) for step in steps)
+        total = total + torch.stack([side[:, y : y + rows : 2, x : x + columns] for x, y in corners], 1)
     squares = halve(total.square())
     return (squares[..., ::2] + squares[..., 1::2]) / (2 * left.shape[1])
 

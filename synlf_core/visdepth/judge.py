@@ -99,11 +99,11 @@ class Judge(nn.Module):
             repeats = repetition(views[:, 0], len(search.levels) * star.scale)
             cues = _pixel_cues(residuals.abs(), disparity, search) | {"last_certainty": own / 3}
             pixel_cues = pack(PIXEL_LAYOUT, cues, fine.dtype)
-            cues, layered = _region_cues(repeats, star, search), torch.zeros_like(repeats)
+            cues, layer = _region_cues(repeats, star, search), None
             if self.region_layout["second_layer"]:
-                layer_cues, layered = second_layer(half_views, disparity, star)
-                cues["second_layer"] = enlarge(layer_cues, 2)
-            veto = None if self.training else vetoed(centre, residuals, repeats, layered)
+                layer = second_layer(half_views, disparity, star)
+                cues["second_layer"] = enlarge(layer.cues, 2)
+            veto = None if self.training else vetoed(centre, residuals, repeats, layer)
             region_cues = pack(self.region_layout, cues, fine.dtype)
         pixels = (self.read(pixel_cues) + self.recall(fine)).relu_()
         region = (self.down(pixels) + self.read_region(region_cues) + self.recall_region(coarse)).relu_()

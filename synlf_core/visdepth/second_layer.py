@@ -1,7 +1,7 @@
 """A faint layer in front of the surface that was found: dust on a pane, stains on a mirror, or a missed mesh.
 
 Aligning the views on the surface and subtracting their mean removes it. What is left is noise, unless it lines up
-again at a nearer disparity.
+again at a nearer disparity. A layer too blurred for that still dims the centre view.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from synlf_core.geometry.projection import pixel_grid, sample_views, visibility
-from synlf_core.geometry.resampling import box3, enlarge, erode, halve, halve_disparity, shrink
+from synlf_core.geometry.resampling import box3, dilate, enlarge, erode, halve, halve_disparity, shrink
 from synlf_core.visdepth.layers import squash
 from synlf_core.visdepth.star import REACH, Star
 
 LONGEST_SHIFT = 20
 """Of the outermost view, in pixels at half resolution."""
 LAYER_CUES = 5
+LEAST_DIMMING, DIMMING_DOUBT = 0.15, 0.25
+"""The share of its contrast that the centre view must have lost, and how much more for the views' scatter."""
 RESAMPLING_ERROR = 0.12
 """Of the surface's texture. Where noise does not hide it, it can line up by chance."""
 LEAST_BESIDE = 0.6
@@ -25,12 +27,22 @@ LEAST_BESIDE = 0.6
 
 
 class SecondLayer(NamedTuple):
-    """At an eighth of the resolution."""
-
     cues: Tensor
-    """(batch, LAYER_CUES, row, column)"""
+    """(batch, LAYER_CUES, row / 8, column / 8)"""
     evidence: Tensor
-    """(batch, row, column): how much better the views line up clearly in front of the surface than just beside it."""
+    """(batch, row / 8, column / 8): how much better the views line up in front of the surface than just beside it."""
+    veiled: Tensor
+    """(batch, row / 4, column / 4): 1 where something blurred dims the surface's texture in the centre view."""
+
+
+class _Aligned(NamedTuple):
+    """The centre and outer views, as (batch, view or 1, row, column)."""
+
+    texture: Tensor
+    """The surface's own, in their mean."""
+    left: Tensor
+    """What each shows besides; 0 where it is hidden."""
+    seen: Tensor
 
 
 def _detail(images: Tensor) -> Tensor:
@@ -44,18 +56,33 @@ def _part_like(images: Tensor, pattern: Tensor) -> Tensor:
     return enlarge(product / (energy + 1e-6), 8) * pattern
 
 
-def _leftovers(views: Tensor, disparity: Tensor, star: Star) -> Tensor:
-    """Of the centre and outer views. All have about unit size, so that a strong edge does not outvote dust."""
+def _align(views: Tensor, disparity: Tensor, star: Star) -> _Aligned:
     positions, offsets = pixel_grid(views.shape[2], views.shape[3], views.device), star.offsets[star.outer] / 2
     sides = sample_views(views[:, 1:][:, star.outer, None], positions, disparity[:, None], offsets)[:, :, 0]
     aligned = torch.cat([views[:, :1], sides], 1)
     # A nearer thing that was found would line up too, so the views that it hides are left out.
     seen = F.pad(erode(visibility(disparity, offsets), 1), (0, 0, 0, 0, 1, 0), value=1)
+    surface = (aligned * seen).sum(1, keepdim=True) / seen.sum(1, keepdim=True)
+    return _Aligned(_detail(surface), _detail((aligned - surface) * seen) * seen, seen)
+
+
+def _veiled(aligned: _Aligned, disparity: Tensor) -> Tensor:
+    """A very near thing is too blurred to match, and the outer views see around it. A lens dims those instead."""
+    texture, left, seen = aligned
+    scatter = left.square().sum(1, keepdim=True) / seen.sum(1, keepdim=True)
+    terms = torch.cat([left[:, :1] * texture, texture.square(), scatter], 1)
+    gained, energy, scatter = box3(halve(terms)).unbind(1)
+    dimmed = -gained > LEAST_DIMMING * energy + DIMMING_DOUBT * (energy * scatter).sqrt()
+    blocks = halve(disparity)
+    on_rim = blocks - erode(blocks, 3) > 1  # a near thing that was found blurs into its background
+    return dilate(dimmed.float(), 1).masked_fill(on_rim, 0)
+
+
+def _leftovers(aligned: _Aligned) -> Tensor:
+    """All of about unit size, so that a strong edge does not outvote dust."""
+    texture, left, seen = aligned
     count = seen.sum(1, keepdim=True)
-    surface = (aligned * seen).sum(1, keepdim=True) / count
-    left = _detail((aligned - surface) * seen) * seen
     # Outer views have less contrast, and what that leaves of a regular pattern would line up at its period.
-    texture = _detail(surface)
     foreign = left - _part_like(left, texture) * seen
     energy = left.square().sum(1, keepdim=True).maximum(foreign.square().sum(1, keepdim=True))
     return foreign * (box3(energy) / box3(count) + RESAMPLING_ERROR**2 * box3(texture.square()) + 1e-7).rsqrt()
@@ -77,7 +104,8 @@ def _semblance(left: Tensor, star: Star) -> Tensor:
 def second_layer(half_views: Tensor, disparity: Tensor, star: Star) -> SecondLayer:
     """From the halved views and the whole `disparity`."""
     halved = halve_disparity(disparity)
-    narrow = _semblance(_leftovers(half_views, halved, star), star)
+    aligned = _align(half_views, halved, star)
+    narrow = _semblance(_leftovers(aligned), star)
     broad = box3(narrow)
     best, index = broad.max(1)
     gap = (index + 1) * (2 / REACH)
@@ -86,4 +114,4 @@ def second_layer(half_views: Tensor, disparity: Tensor, star: Star) -> SecondLay
     off_focus = squash((shrink(halved, 4) + gap).abs(), 0.5)
     cues = torch.stack([*strengths, strengths[0] * squash(gap, 2.0), strengths[0] * off_focus], 1)
     broadest = box3(broad)
-    return SecondLayer(cues, broadest[:, 1:].amax(1) - broadest[:, 0].clamp(min=LEAST_BESIDE))
+    return SecondLayer(cues, broadest[:, 1:].amax(1) - broadest[:, 0].clamp(min=LEAST_BESIDE), _veiled(aligned, halved))

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from synlf_core.geometry.resampling import box3, dilate, erode, halve
+from synlf_core.visdepth.second_layer import SecondLayer
 
 REPEATING = 0.5
 """Of `repetition`. Photographs and random textures stay below it."""
@@ -45,12 +46,13 @@ def _blank(centre: Tensor, residuals: Tensor) -> Tensor:
     return _doubled(dilate((~structured).float(), WINDOW_RADIUS)).maximum(dilate(erode(same.float(), 1), 1))
 
 
-def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor, layered: Tensor) -> Tensor:
+def vetoed(centre: Tensor, residuals: Tensor, repeats: Tensor, layer: SecondLayer | None = None) -> Tensor:
     """(batch, row, column): blank surfaces, patterns that fit a second disparity, and what lies behind another layer.
 
-    `centre` and the (batch, view, ...) `residuals` are phases, `repeats` is the centre view's `repetition`, and
-    `layered` the `SecondLayer.evidence`.
+    `centre` and the (batch, view, ...) `residuals` are phases, and `repeats` is the centre view's `repetition`.
     """
-    aliased = dilate(erode(repeats, 1), 2) > REPEATING  # one block may repeat by chance
-    ambiguous = (aliased | (erode(dilate(layered, 2), 2) > LAYERED)).float()  # a pane has clean spots
-    return _doubled(_doubled(_doubled(ambiguous)).maximum(_blank(centre, residuals))) > 0
+    doubted = _doubled((dilate(erode(repeats, 1), 2) > REPEATING).float())  # one block may repeat by chance
+    if layer is not None:
+        covered = erode(dilate(layer.evidence, 2), 2) > LAYERED  # a pane has clean spots
+        doubted = doubted.maximum(_doubled(covered.float())).maximum(layer.veiled)
+    return _doubled(_doubled(doubted).maximum(_blank(centre, residuals))) > 0

@@ -3,7 +3,7 @@ import pytest
 import torch
 from support.false_surfaces import board
 from support.flat_layers import Camera, Layer, render, true_depth
-from support.flat_patterns import blank, mottled
+from support.flat_patterns import bar, blank, mottled
 
 from synlf_core.geometry.resampling import halve
 from synlf_core.lightfield import square_offsets
@@ -48,6 +48,17 @@ def test_a_pattern_that_fades_in_the_outer_views_is_no_layer():
     views = torch.from_numpy(render(case.camera, case.layers, offsets, np.random.default_rng(0))).log()[None]
     disparity = torch.tensor(case.camera.disparity(true_depth(case.camera, case.layers)), dtype=torch.float32)
     assert second_layer(halve(views), disparity[None], star_of(offsets, views.device)).evidence.max() < LAYERED
+
+
+@pytest.mark.parametrize("reach", [2, 4, 7])
+def test_a_blurred_finger_that_was_seen_through_is_a_veil(reach):
+    rng, camera = np.random.default_rng(0), Camera(10, -10, 0.3, 3, reach, defocus=1)
+    offsets = choose_views(square_offsets(2 * reach + 1), CONFIG)
+    layers = Layer(1, mottled(rng)), Layer(camera.depth_m(56 / reach), blank(0.3), bar(2000, 14, np.pi / 2))
+    views = torch.from_numpy(render(camera, layers, offsets, rng)).log()[None]
+    veiled = second_layer(halve(views), torch.zeros(1, *camera.size), star_of(offsets, views.device)).veiled[0]
+    assert veiled[:, 18:22].mean() > 0.95
+    assert not veiled[:, :10].any()
 
 
 def test_dust_too_close_to_line_up_apart_is_still_unexplained():

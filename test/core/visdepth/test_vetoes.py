@@ -12,8 +12,7 @@ def veto(scene, noise=0.02, span_px=12):
     """For a centre view and four others that were warped rightly."""
     centre, *others = to_phases(scene + noise * torch.randn(5, SIDE, SIDE, generator=torch.manual_seed(1)))
     residuals = torch.stack(others) - centre
-    repeats = repetition(scene[None], span_px)
-    return vetoed(centre[None], residuals[None], repeats, torch.zeros_like(repeats))[0]
+    return vetoed(centre[None], residuals[None], repetition(scene[None], span_px))[0]
 
 
 def texture(contrast):

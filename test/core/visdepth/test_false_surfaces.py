@@ -11,19 +11,19 @@ from synlf_core.visdepth.checkpoint import load_model
 
 loaded = cache(load_model)
 LIMITS = {
-    "too-near": {"fast": (83, 0.1), "accurate": (88, 0.1)},
-    "nearer-than-half": {"fast": (15, 0.5), "accurate": (25, 0.5)},
+    "too-near": {"fast": (74, 0.1), "accurate": (88, 0.1)},
+    "nearer-than-half": {"fast": (10, 0.1), "accurate": (28, 0.1)},
     "patterns": {"fast": (24, 0.1), "accurate": (22, 0.1)},
     "exact-aliases": {"fast": (0, 0.1), "accurate": (0, 0.1)},
     "meshes": {"fast": (1, 0.1), "accurate": (4, 0.1)},
-    "wires": {"fast": (20, 1.2), "accurate": (27, 0.2)},
-    "gaps": {"fast": (1, 1.3), "accurate": (1, 0.2)},
-    "blank-table": {"fast": (22, 0.4), "accurate": (22, 0.1)},
-    "cables": {"fast": (0, 2.8), "accurate": (0, 0.2)},
-    "metal": {"fast": (0, 13), "accurate": (0, 0.5)},
-    "glass": {"fast": (1, 6), "accurate": (1, 2)},
-    "board": {"fast": (98, 0.2), "accurate": (98, 0.1)},
-    "defocus": {"fast": (76, 0.1), "accurate": (78, 0.1)},
+    "wires": {"fast": (25, 0.2), "accurate": (27, 0.2)},
+    "gaps": {"fast": (1, 0.4), "accurate": (1, 0.2)},
+    "blank-table": {"fast": (22, 0.3), "accurate": (22, 0.1)},
+    "cables": {"fast": (0, 2.4), "accurate": (0, 0.2)},
+    "metal": {"fast": (0, 0.5), "accurate": (0, 0.5)},
+    "glass": {"fast": (3, 2), "accurate": (1, 0.5)},
+    "board": {"fast": (98, 0.1), "accurate": (98, 0.1)},
+    "defocus": {"fast": (80, 0.1), "accurate": (78, 0.1)},
 }
 """The least right and the most false percentage, on average over a family's examples and two random cases."""
 

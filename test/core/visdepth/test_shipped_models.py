@@ -73,4 +73,4 @@ def test_the_demos_error_and_coverage_hold_for_any_number_of_iterations(name):
         depth_m = pipeline(frame.raw, DepthSettings(iterations=iterations)).depth
         figures = DepthErrors.of(depth_m, frame.true_depth_m).summary()
         assert figures["absrel_percent"] < 0.18
-        assert figures["coverage_percent"] > {"fast": 89, "accurate": 97}[name]
+        assert figures["coverage_percent"] > {"fast": 93, "accurate": 97}[name]

@@ -19,7 +19,8 @@ def test_the_mask_is_unknown_in_every_map_and_changes_nothing_else():
     plain = small_camera.pipeline()
     pipeline = plain.with_calibration(masked())
     assert pipeline.decoder is plain.decoder
-    before, result = (each(small_camera.raw(), DepthSettings(min_confidence=0)) for each in (plain, pipeline))
+    unfiltered = DepthSettings(min_confidence=0, flying_pixel_px=0)
+    before, result = (each(small_camera.raw(), unfiltered) for each in (plain, pipeline))
     assert np.isfinite(before.depth[MASK]).all() and not result.confidence[MASK].any()
     for name in ("depth", "disparity", "points"):
         assert np.isnan(getattr(result, name)[MASK]).all()

@@ -43,6 +43,10 @@ class _Aligned(NamedTuple):
     left: Tensor
     """What each shows besides; 0 where it is hidden."""
     seen: Tensor
+    seen_by: Tensor
+    """How many views see each pixel."""
+    left_energy: Tensor
+    """Summed over the views."""
 
 
 def _detail(images: Tensor) -> Tensor:
@@ -62,15 +66,16 @@ def _align(views: Tensor, disparity: Tensor, star: Star) -> _Aligned:
     aligned = torch.cat([views[:, :1], sides], 1)
     # A nearer thing that was found would line up too, so the views that it hides are left out.
     seen = F.pad(erode(visibility(disparity, offsets), 1), (0, 0, 0, 0, 1, 0), value=1)
-    surface = (aligned * seen).sum(1, keepdim=True) / seen.sum(1, keepdim=True)
-    return _Aligned(_detail(surface), _detail((aligned - surface) * seen) * seen, seen)
+    seen_by = seen.sum(1, keepdim=True)
+    surface = (aligned * seen).sum(1, keepdim=True) / seen_by
+    left = _detail((aligned - surface) * seen) * seen
+    return _Aligned(_detail(surface), left, seen, seen_by, left.square().sum(1, keepdim=True))
 
 
 def _veiled(aligned: _Aligned, disparity: Tensor) -> Tensor:
     """A very near thing is too blurred to match, and the outer views see around it. A lens dims those instead."""
-    texture, left, seen = aligned
-    scatter = left.square().sum(1, keepdim=True) / seen.sum(1, keepdim=True)
-    terms = torch.cat([left[:, :1] * texture, texture.square(), scatter], 1)
+    texture, left, _, seen_by, left_energy = aligned
+    terms = torch.cat([left[:, :1] * texture, texture.square(), left_energy / seen_by], 1)
     gained, energy, scatter = box3(halve(terms)).unbind(1)
     dimmed = -gained > LEAST_DIMMING * energy + DIMMING_DOUBT * (energy * scatter).sqrt()
     blocks = halve(disparity)
@@ -80,12 +85,11 @@ def _veiled(aligned: _Aligned, disparity: Tensor) -> Tensor:
 
 def _leftovers(aligned: _Aligned) -> Tensor:
     """All of about unit size, so that a strong edge does not outvote dust."""
-    texture, left, seen = aligned
-    count = seen.sum(1, keepdim=True)
+    texture, left, seen, seen_by, left_energy = aligned
     # Outer views have less contrast, and what that leaves of a regular pattern would line up at its period.
     foreign = left - _part_like(left, texture) * seen
-    energy = left.square().sum(1, keepdim=True).maximum(foreign.square().sum(1, keepdim=True))
-    return foreign * (box3(energy) / box3(count) + RESAMPLING_ERROR**2 * box3(texture.square()) + 1e-7).rsqrt()
+    energy = left_energy.maximum(foreign.square().sum(1, keepdim=True))
+    return foreign * (box3(energy) / box3(seen_by) + RESAMPLING_ERROR**2 * box3(texture.square()) + 1e-7).rsqrt()
 
 
 def _semblance(left: Tensor, star: Star) -> Tensor:

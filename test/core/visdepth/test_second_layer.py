@@ -17,13 +17,18 @@ from synlf_core.visdepth.vetoes import LAYERED
 CONFIG = PRESETS["fast"]
 
 
+def log_views_and_star(camera, layers, rng):
+    offsets = choose_views(square_offsets(2 * camera.reach + 1), CONFIG)
+    views = torch.from_numpy(render(camera, layers, offsets, rng)).log()[None]
+    return views, star_of(offsets, views.device)
+
+
 def seen_through_dust(reach, dust, gap_px):
     """Log views, a wall's disparity and the star. In the outermost view, the dust shifts `gap_px` more than it."""
     rng, camera = np.random.default_rng(0), Camera(10, -10, 0.3, 3, reach)
-    offsets = choose_views(square_offsets(2 * reach + 1), CONFIG)
     pane = Layer(camera.depth_m(gap_px / reach), blank(0.7), opacity=mottled(rng, dust, contrast=0.7))
-    views = torch.from_numpy(render(camera, (Layer(1, mottled(rng)), pane), offsets, rng)).log()[None]
-    return views, torch.zeros(1, *camera.size), star_of(offsets, views.device)
+    views, star = log_views_and_star(camera, (Layer(1, mottled(rng)), pane), rng)
+    return views, torch.zeros(1, *camera.size), star
 
 
 def strength(reach, dust, gap_px):
@@ -44,19 +49,17 @@ def test_a_layer_behind_the_surface_does_not_count():
 
 def test_a_pattern_that_fades_in_the_outer_views_is_no_layer():
     case = board(np.random.default_rng(0), loss=1.3, blur_px=1)
-    offsets = choose_views(square_offsets(9), CONFIG)
-    views = torch.from_numpy(render(case.camera, case.layers, offsets, np.random.default_rng(0))).log()[None]
+    views, star = log_views_and_star(case.camera, case.layers, np.random.default_rng(0))
     disparity = torch.tensor(case.camera.disparity(true_depth(case.camera, case.layers)), dtype=torch.float32)
-    assert second_layer(halve(views), disparity[None], star_of(offsets, views.device)).evidence.max() < LAYERED
+    assert second_layer(halve(views), disparity[None], star).evidence.max() < LAYERED
 
 
 @pytest.mark.parametrize("reach", [2, 4, 7])
 def test_a_blurred_finger_that_was_seen_through_is_a_veil(reach):
     rng, camera = np.random.default_rng(0), Camera(10, -10, 0.3, 3, reach, defocus=1)
-    offsets = choose_views(square_offsets(2 * reach + 1), CONFIG)
     layers = Layer(1, mottled(rng)), Layer(camera.depth_m(56 / reach), blank(0.3), bar(2000, 14, np.pi / 2))
-    views = torch.from_numpy(render(camera, layers, offsets, rng)).log()[None]
-    veiled = second_layer(halve(views), torch.zeros(1, *camera.size), star_of(offsets, views.device)).veiled[0]
+    views, star = log_views_and_star(camera, layers, rng)
+    veiled = second_layer(halve(views), torch.zeros(1, *camera.size), star).veiled[0]
     assert veiled[:, 18:22].mean() > 0.95
     assert not veiled[:, :10].any()
 

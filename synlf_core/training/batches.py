@@ -13,13 +13,15 @@ from synlf_core.lightfield import Offset
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.degradation import aberrate, blank, degrade
 from synlf_core.training.light_fields import MARGIN_PX, USUAL_SPAN, Scenes, SceneSource
+from synlf_core.training.recipes import RECIPES
 from synlf_core.visdepth.config import NetworkConfig, VisDepthConfig
 from synlf_core.visdepth.model import search_levels
+from synlf_core.visdepth.rivals import RADII, Schedule
 from synlf_core.visdepth.star import radius
 
 CPU_POOL_BYTES = 2_000_000_000
 GPU_POOL_SHARE = 0.15
-FIRST_SCENES = 12
+FIRST_SCENES, MOST_POOLED = 12, 100
 MOST_LEVELS = 40
 MOST_CAMERAS = 8
 """In a batch. More crops than this share cameras, or a GPU would wait for the host to degrade each."""
@@ -34,9 +36,19 @@ class Batch(NamedTuple):
     """(batch, row, column), in the network's units; NaN where the views cannot tell it."""
     offsets: tuple[Offset, ...]
     levels: range
+    schedule: Schedule
+    """To train with. The paper's network has none."""
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(self.views.to(device), self.centre.to(device), self.disparity.to(device), *self[3:])
+
+
+class Lesson(NamedTuple):
+    """Scenes keep their search and their schedule, so that one recording of a step serves all their uses."""
+
+    scenes: Scenes
+    levels: range
+    schedule: Schedule
 
 
 def _pool_bytes(device: torch.device) -> float:
@@ -56,16 +68,19 @@ class BatchSource:
         self.new_share = 1 / config.uses_per_scene
         plane_count = 4 * (network.axis_views + network.diagonal_views + 2)
         batch_bytes = 4 * plane_count * config.batch_size * (config.crop_px + MARGIN_PX) ** 2
-        self.pool: deque[Scenes] = deque(maxlen=max(1, int(_pool_bytes(device) / batch_bytes)))
+        self.most_iterations = RECIPES[config.chosen_recipe].most_iterations
+        room = max(1, int(_pool_bytes(device) / batch_bytes))
+        self.pool: deque[Lesson] = deque(maxlen=min(room, MOST_POOLED) if device.type == "cuda" else room)
 
     def next_batch(self) -> Batch:
         if len(self.pool) < min(FIRST_SCENES, self.pool.maxlen or 0) or self.rng.random() < self.new_share:
-            self.pool.append(self.scenes.new_scenes())
-            return self.augment(self.pool[-1])
+            scenes = self.scenes.new_scenes()
+            self.pool.append(Lesson(scenes, self._random_levels(*scenes.extremes), self._random_schedule()))
+            return self._augment(*self.pool[-1])
         # A growing pool would otherwise show its first scenes far more often than its last.
-        return self.augment(self.pool[int(len(self.pool) * self.rng.random() ** 0.5)])
+        return self._augment(*self.pool[int(len(self.pool) * self.rng.random() ** 0.5)])
 
-    def augment(self, scenes: Scenes) -> Batch:
+    def _augment(self, scenes: Scenes, levels: range, schedule: Schedule) -> Batch:
         rng, crop = self.rng, scenes.crop_px
         views, truths = [], []
         for ideal, truth in zip(scenes.planes.chunk(MOST_CAMERAS), scenes.disparity.chunk(MOST_CAMERAS), strict=True):
@@ -75,8 +90,8 @@ class BatchSource:
             capped = rng.random() < self.mix.capped
             views.append(self._recorded(ideal, scenes.offsets, capped))
             truths.append(torch.full_like(truth, torch.nan) if capped else truth)
-        planes, levels = torch.cat(views), self._random_levels(*scenes.extremes)
-        return Batch(planes[:, :-3], planes[:, -3:], torch.cat(truths), scenes.offsets, levels)
+        planes = torch.cat(views)
+        return Batch(planes[:, :-3], planes[:, -3:], torch.cat(truths), scenes.offsets, levels, schedule)
 
     def _recorded(self, ideal: Tensor, offsets: tuple[Offset, ...], capped: bool) -> Tensor:
         rng, mix = self.rng, self.mix
@@ -101,6 +116,17 @@ class BatchSource:
         elif rng.random() < mix.empty_margin:
             high = max(high, low + rng.uniform(8, 24))
         return search_levels(low - rng.exponential(1), high + rng.exponential(0.7))[:MOST_LEVELS]
+
+    def _random_schedule(self) -> Schedule:
+        """Varied counts and radii, so that users can trade time for accuracy afterwards."""
+        if not isinstance(self.network, VisDepthConfig):
+            return Schedule((), ())
+        rng, most = self.rng, self.most_iterations
+        coarse, fine = (
+            rng.choice(RADII, min(wanted, most) - 1 + int(rng.random() < (0.5 if wanted > most else 0.2))).tolist()
+            for wanted in (self.network.coarse_iterations, self.network.fine_iterations)
+        )
+        return Schedule((0, *coarse), (*fine, RADII[0]))
 
 
 @cache

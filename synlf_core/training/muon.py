@@ -40,11 +40,12 @@ class Muon(torch.optim.Optimizer):
                 by_shape[matrix.shape].append(matrix)
                 if not self.state[matrix]:
                     self.state[matrix]["momentum_buffer"] = torch.zeros_like(matrix)
+        kept = 1 - group["lr"] * group["weight_decay"]
         for shape, matrices in by_shape.items():
             gradients = [matrix.grad for matrix in matrices]
             momenta = [self.state[matrix]["momentum_buffer"] for matrix in matrices]
             torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
             updates = _orthogonalised(torch.stack(torch._foreach_lerp(gradients, momenta, MOMENTUM)))
             updates = updates.to(torch.float32, memory_format=torch.contiguous_format)
-            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(matrices, updates.unbind(), alpha=-group["lr"] * ADAMW_RMS * math.sqrt(max(shape)))
+            torch._foreach_mul_(matrices, kept)
+            torch._foreach_sub_(matrices, updates.mul_(group["lr"] * (ADAMW_RMS * math.sqrt(max(shape)))).unbind())

@@ -23,20 +23,27 @@ class Optimiser:
         ]
         self.matrices = [_as_matrix(kernel.detach()) for kernel in self.kernels]
         others = [weight for weight in self.weights if all(weight is not kernel for kernel in self.kernels)]
-        self.parts: dict[str, torch.optim.Optimizer] = {
-            "adamw": torch.optim.AdamW(others, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True)
-        }
+        self.learning_rate = others[0].new_zeros(())
+        """Changed in place, so that a recorded step reads it too."""
+        adamw = torch.optim.AdamW(
+            others, betas=recipe.betas, weight_decay=recipe.weight_decay, fused=True, capturable=others[0].is_cuda
+        )
+        self.parts: dict[str, torch.optim.Optimizer] = {"adamw": adamw}
         if recipe.muon:
             self.parts["muon"] = Muon(self.matrices, weight_decay=0.03)
 
-    def step(self, learning_rate: float) -> None:
-        if nn.utils.clip_grad_norm_(self.weights, self.clip_norm, foreach=True).isfinite():
-            for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
-                matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
-            for part in self.parts.values():
-                part.param_groups[0]["lr"] = learning_rate
-                part.step()
+    def step(self) -> None:
+        """It never waits for the device."""
+        nn.utils.clip_grad_norm_(self.weights, self.clip_norm, foreach=True)
         for weight in self.weights:
+            if weight.grad is not None:
+                weight.grad.nan_to_num_()  # after an overflow, clipping has left only NaN and 0
+        for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for part in self.parts.values():
+            part.param_groups[0]["lr"] = self.learning_rate
+            part.step()
+        for weight in self.weights + self.matrices:
             weight.grad = None
 
     def state(self) -> dict[str, Tensor]:

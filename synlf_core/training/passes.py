@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 
-import numpy as np
 from torch import Tensor, nn
 
 from synlf_core.device import fast_precision
@@ -11,10 +10,10 @@ from synlf_core.training.loss import confidence_loss, searched
 from synlf_core.training.paper_loss import disparity_loss
 from synlf_core.training.recipes import Recipe
 from synlf_core.visdepth.checkpoint import Network
-from synlf_core.visdepth.config import PaperConfig, VisDepthConfig
+from synlf_core.visdepth.config import PaperConfig
 from synlf_core.visdepth.model import Prediction, Trace, VisDepth
 from synlf_core.visdepth.paper.model import PaperTrace, PaperVisDepth
-from synlf_core.visdepth.rivals import RADII, Schedule
+from synlf_core.visdepth.rivals import Schedule
 from synlf_core.visdepth.star import REACH, star_of
 
 PAPER_SCALE = REACH / PaperConfig.max_radius
@@ -32,15 +31,6 @@ def _paper_trace(model: PaperVisDepth, batch: Batch) -> PaperTrace:
         return model.trace(batch.views, batch.offsets, (PAPER_SCALE * batch.levels[0], PAPER_SCALE * batch.levels[-1]))
 
 
-def _random_schedule(rng: np.random.Generator, config: VisDepthConfig, most: int) -> Schedule:
-    """Varied counts and radii, so that users can trade time for accuracy afterwards."""
-    coarse, fine = (
-        rng.choice(RADII, min(wanted, most) - 1 + int(rng.random() < (0.5 if wanted > most else 0.2))).tolist()
-        for wanted in (config.coarse_iterations, config.fine_iterations)
-    )
-    return Schedule((0, *coarse), (*fine, RADII[0]))
-
-
 def predict(model: Network, batch: Batch) -> Prediction:
     if isinstance(model, PaperVisDepth):
         trace = _paper_trace(model, batch)
@@ -55,11 +45,10 @@ class BatchLoss(nn.Module):
         super().__init__()
         self.model, self.recipe = model, recipe
 
-    def forward(self, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         if isinstance(self.model, PaperVisDepth):  # it has no stages but those that the paper's loss reads
             initial, steps, certainty = _paper_trace(self.model, batch)
             truth = searched(batch.disparity, batch.levels)
             doubt = confidence_loss(steps[-1] / PAPER_SCALE, certainty, truth)
             return disparity_loss(initial, steps, PAPER_SCALE * truth) + doubt
-        schedule = _random_schedule(rng, self.model.config, self.recipe.most_iterations)
-        return self.recipe.loss(_trace(self.model, batch, schedule), batch.disparity)
+        return self.recipe.loss(_trace(self.model, batch, batch.schedule), batch.disparity)

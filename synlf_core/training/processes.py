@@ -24,13 +24,17 @@ def process_group(device: torch.device) -> Iterator[torch.device]:
         distributed.destroy_process_group()
 
 
+def alone() -> bool:
+    return not distributed.is_initialized()
+
+
 def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return 0 if alone() else distributed.get_rank()
 
 
 def leaders(value: float, device: torch.device) -> float:
     """The first process's `value`, in all of them."""
-    if not distributed.is_initialized():
+    if alone():
         return value
     sent = torch.tensor(value, device=device)
     distributed.broadcast(sent, 0)
@@ -39,4 +43,4 @@ def leaders(value: float, device: torch.device) -> float:
 
 def shared(module: nn.Module) -> nn.Module:
     """With gradients averaged over the group."""
-    return nn.parallel.DistributedDataParallel(module) if distributed.is_initialized() else module
+    return module if alone() else nn.parallel.DistributedDataParallel(module)

@@ -14,8 +14,9 @@ from synlf_core.training.frames import read_photos
 from synlf_core.training.growth import grow
 from synlf_core.training.optimiser import Optimiser
 from synlf_core.training.passes import BatchLoss
-from synlf_core.training.processes import leaders, rank, shared
+from synlf_core.training.processes import alone, leaders, rank, shared
 from synlf_core.training.recipes import RECIPES
+from synlf_core.training.recordings import RecordedSteps, Step
 from synlf_core.training.run_folder import RunFolder
 from synlf_core.training.validation import validate, validation_batches
 from synlf_core.visdepth.checkpoint import Network, load_model, new_network, save_model
@@ -44,6 +45,8 @@ class Trainer:
         self.step, self.seconds, self.log = self.folder.resume(self.model, self.optimiser)
         self.best_score = math.inf
         self.loss = shared(BatchLoss(self.model, self.recipe))
+        recorded = device.type == "cuda" and alone()
+        self._learn_from: Step = RecordedSteps(self._descend, device) if recorded else self._descend
         read_photos(config.textures)  # a bad folder is refused here, rather than in a worker
         self.source = BatchSource(config, self.model.config, (1, config.seed, self.step, rank()), device)
 
@@ -78,11 +81,15 @@ class Trainer:
         self.folder.save(self.model, self.optimiser, self.step, self.seconds, self.log)
 
     def train_step(self, batch: Batch) -> Tensor:
-        loss = self.loss(batch, self.source.rng)
-        loss.backward()
         peak = self.config.learning_rate or self.recipe.learning_rate
-        self.optimiser.step(peak * self.recipe.schedule(self._share_done(self.step + 0.5)))
+        self.optimiser.learning_rate.fill_(peak * self.recipe.schedule(self._share_done(self.step + 0.5)))
         self.step += 1
+        return self._learn_from(batch)
+
+    def _descend(self, batch: Batch) -> Tensor:
+        loss = self.loss(batch)
+        loss.backward()
+        self.optimiser.step()
         return loss.detach()
 
     def _validate(self, held_out: list[Batch], loss: float) -> None:

@@ -25,10 +25,8 @@ FALSE_COST = 5
 
 
 def _held_out(network: NetworkConfig, textures: Path | None, seed: int) -> Batch:
-    source = BatchSource(
-        TrainingConfig(crop_px=160, batch_size=1, textures=textures), network, (0, seed), torch.device("cpu")
-    )
-    return source.augment(source.scenes.new_scenes())
+    config = TrainingConfig(crop_px=160, batch_size=1, textures=textures)
+    return BatchSource(config, network, (0, seed), torch.device("cpu")).next_batch()
 
 
 def validation_batches(config: TrainingConfig, network: NetworkConfig, device: torch.device) -> list[Batch]:

@@ -5,8 +5,8 @@ import pytest
 import torch
 from support import small_camera
 from support.healthy_frames import banded
+from support.operations import Unrecordable
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from synlf_core import DepthPipeline
 from synlf_core.inference import stages
@@ -31,25 +31,13 @@ def frame_work(model):
     return work
 
 
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seen = set()
-
-    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
-        self.seen.add(operation)
-        return operation(*arguments, **keywords or {})
-
-
 @torch.no_grad()
 def test_a_frame_never_waits_for_the_device_nor_copies_to_it(model):
     work, frame = frame_work(model), torch.tensor(small_camera.raw())
     # A tensor made with no device named lands on the meta device, and then fails to mix with the others.
-    with torch.device("meta"), Operations() as operations:
+    with torch.device("meta"), Unrecordable() as operations:
         assert {each.device.type for each in work(frame)} == {"cpu"}
-    waiting = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
-    assert [each for each in operations.seen if waiting & set(each.tags)] == []
-    assert torch.ops.aten.lift_fresh.default not in operations.seen  # a tensor made from host values
+    assert operations.found == set()
 
 
 @torch.no_grad()

@@ -69,7 +69,8 @@ def test_the_papers_optimiser_equals_plain_adamw_across_a_resumption():
             twin.grad = weight.grad.clone()
         optimiser = Optimiser(ours, RECIPES["paper"])
         optimiser.restore(state)
-        optimiser.step(RECIPES["paper"].learning_rate)
+        optimiser.learning_rate.fill_(RECIPES["paper"].learning_rate)
+        optimiser.step()
         state = {name: value.contiguous() for name, value in optimiser.state().items()}
         torch.nn.utils.clip_grad_norm_(reference.parameters(), 10)
         plain.step()
@@ -87,7 +88,8 @@ def test_training_on_one_scene_with_unknown_pixels_lowers_the_loss(recipe):
         loss = recipe.loss(trace, truth)
         loss.backward()
         assert all(weight.grad.isfinite().all() for weight in model.parameters())
-        optimiser.step(recipe.learning_rate)
+        optimiser.learning_rate.fill_(recipe.learning_rate)
+        optimiser.step()
         losses.append(loss.item())
     assert losses[-1] < 0.8 * losses[0]
 
@@ -97,13 +99,14 @@ def test_the_papers_network_learns_a_scene_in_the_cameras_units(recipe):
     torch.manual_seed(0)
     light_field, truth = plate_before_wall(PAPER_VIEWS, (32, 32))
     views, truth = light_field.views[None, :, 0], torch.from_numpy(truth)[None]
-    batch = Batch(views, views[:, :1], truth / 2, PAPER_VIEWS, range(-2, 3))
+    batch = Batch(views, views[:, :1], truth / 2, PAPER_VIEWS, range(-2, 3), Schedule((), ()))
     model = PaperVisDepth(PaperConfig(prior=None, iterations=2))
     optimiser = Optimiser(model, recipe)
     for step in range(12):
-        BatchLoss(model, recipe)(batch, None).backward()
+        BatchLoss(model, recipe)(batch).backward()
         assert all(weight.grad.isfinite().all() for weight in model.parameters())
-        optimiser.step(recipe.learning_rate * (1 - step / 12))
+        optimiser.learning_rate.fill_(recipe.learning_rate * (1 - step / 12))
+        optimiser.step()
     assert (predict(model, batch).disparity - batch.disparity).abs().median() < 0.06
     assert (model(views, views[:, :1], PAPER_VIEWS, (-4, 4)).disparity - truth).abs().median() < 0.12
 

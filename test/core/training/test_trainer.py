@@ -136,8 +136,8 @@ def test_a_time_limit_ends_the_run_with_a_low_rate_and_counts_earlier_time(tmp_p
     monkeypatch.setattr(trainer_module, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     trainer = Trainer(config, tmp_path, CPU)
 
-    def take_twelve_seconds(rate):
-        rates.append(rate)
+    def take_twelve_seconds():
+        rates.append(float(trainer.optimiser.learning_rate))
         clock[0] += 12
 
     monkeypatch.setattr(trainer.optimiser, "step", take_twelve_seconds)

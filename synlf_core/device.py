@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -78,24 +79,24 @@ def download(tensors: Sequence[Tensor]) -> list[np.ndarray]:
 
 
 class Stopwatch:
-    """Times stages without making the host wait for a GPU between them."""
+    """Times stages without making the host wait for a GPU between them. A stage's laps add up."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.marks: dict[str, Any] = {}
+        self.marks: list[tuple[str, Any]] = []
         self.lap("start")
 
     def lap(self, stage: str) -> None:
         if self.device.type == "cuda":
-            self.marks[stage] = torch.cuda.current_stream(self.device).record_event(
-                torch.cuda.Event(enable_timing=True)
-            )
+            event = torch.cuda.current_stream(self.device).record_event(torch.cuda.Event(enable_timing=True))
+            self.marks.append((stage, event))
         else:
-            self.marks[stage] = time.perf_counter()
+            self.marks.append((stage, time.perf_counter()))
 
     def seconds(self) -> dict[str, float]:
-        stages, spans = list(self.marks)[1:], pairwise(self.marks.values())
-        if self.device.type != "cuda":
-            return {stage: end - start for stage, (start, end) in zip(stages, spans, strict=True)}
-        self.marks[stages[-1]].synchronize()
-        return {stage: start.elapsed_time(end) / 1000 for stage, (start, end) in zip(stages, spans, strict=True)}
+        on_gpu, totals = self.device.type == "cuda", defaultdict[str, float](float)
+        if on_gpu:
+            self.marks[-1][1].synchronize()
+        for (_, start), (stage, end) in pairwise(self.marks):
+            totals[stage] += start.elapsed_time(end) / 1000 if on_gpu else end - start
+        return dict(totals)

@@ -30,11 +30,12 @@ class CudaGraph(Generic[Outputs]):
         self._stage = getattr(function, "__name__", type(function).__name__)
         self._signature: tuple[Hashable, ...] | None = None
 
-    def __call__(self, *arguments: Any) -> Outputs:
+    def __call__(self, *arguments: Any, variant: Hashable = None) -> Outputs:
+        """A change of `variant` records the function anew too."""
         device = arguments[0].device
         if device.type != "cuda":
             return self.function(*arguments)
-        signature = tuple((each.shape, each.dtype) if isinstance(each, Tensor) else each for each in arguments)
+        signature = variant, *((each.shape, each.dtype) if isinstance(each, Tensor) else each for each in arguments)
         with torch.cuda.device(device):
             if signature != self._signature:
                 self._signature = None  # a recording that runs out of memory must not be replayed

@@ -108,7 +108,7 @@ class DepthPipeline:
         return changed
 
     def warm_up(self, frame: np.ndarray | LightField, bayer: str | None = None) -> None:
-        """Returns once frames like this one run at full speed. On a CPU the first time takes minutes."""
+        """Returns once frames like this one run at full speed. The first time takes minutes."""
         run = partial(self.from_views, frame) if isinstance(frame, LightField) else partial(self, frame, bayer=bayer)
         run()
         if self._compiled:
@@ -130,14 +130,18 @@ class DepthPipeline:
         with self._one_at_a_time:
             watch = Stopwatch(self.device)
             frame = self.decoder.checked(raw, bayer)
-            pixels = frame.cpu().numpy()
+            pixels, sent = frame.cpu().numpy(), upload(frame, self.device)  # it travels while the host reads it
             row_light = self._check.row_light(pixels)
             watch.lap("flicker")
             on_device = self._row_light_on_device(row_light, len(pixels))
-            decoded = self._decode(upload(frame, self.device), self.decoder, self.offsets, bayer, on_device)
+            decoded = self._decode(sent, self.decoder, self.offsets, bayer, on_device)
             watch.lap("decode")
-            result = self._masked(self._estimate(decoded, self.offsets, settings, watch))
-            health = self._check.judge(pixels, row_light, self._seen.depth, result.depth)
+            maps = self._launch(decoded, self.offsets, settings, watch)
+            watch.lap("filter")
+            glance = self._check.glance(pixels)
+            watch.lap("check")
+            result = self._masked(self._collect(maps, settings, watch))
+            health = self._check.judge(pixels, glance, row_light, self._seen.depth, result.depth)
             if health.withheld:
                 result.blank(True)
             watch.lap("check")
@@ -158,7 +162,8 @@ class DepthPipeline:
             watch = Stopwatch(self.device)
             grey = light_field.grey(offsets, self.device)
             centre = light_field.view(offsets[0]).to(self.device)
-            result = self._estimate(stages.Decoded(grey, centre, grey[0]), offsets, settings, watch)
+            maps = self._launch(stages.Decoded(grey, centre, grey[0]), offsets, settings, watch)
+            result = self._collect(maps, settings, watch)
         return replace(self._masked(result), health=judge_exposure(result.image[::4, ::4, 1] / 255))
 
     def _masked(self, result: DepthResult) -> DepthResult:
@@ -173,16 +178,18 @@ class DepthPipeline:
             np.copyto(result.disparity, np.nan, where=self._mask)
         return result
 
-    def _estimate(
+    def _launch(
         self, decoded: stages.Decoded, offsets: tuple[Offset, ...], settings: DepthSettings, watch: Stopwatch
-    ) -> DepthResult:
+    ) -> list[Tensor]:
+        """`stages.finish`'s maps, on which a GPU may still be working."""
         views, centre, level = decoded
         span = self.range_of(offsets, (views.shape[1], views.shape[2]))
         predict = partial(self._predict, offsets, span.search, settings.iterations, span.working)
         prediction = in_tiles(predict, views, centre, span.longest_shift_px)
         watch.lap("network")
+        return self._finish(*prediction, centre, level, span.curvature, span.reach, span.metric, settings)
 
-        maps = self._finish(*prediction, centre, level, span.curvature, span.reach, span.metric, settings)
+    def _collect(self, maps: list[Tensor], settings: DepthSettings, watch: Stopwatch) -> DepthResult:
         disparity, confidence, image, *metric_maps = download(maps)
         depth_m = None
         if metric_maps:
@@ -201,13 +208,14 @@ class DepthPipeline:
         centre: Tensor,
     ) -> Prediction:
         arguments = views.contiguous(), centre.contiguous(), self.model, offsets, search, iterations, working
-        if self.device.type != "cpu" or not isinstance(self.model, VisDepth):
+        if not isinstance(self.model, VisDepth):
             return self._network(*arguments)
         job = Job.of(offsets, centre, search)
         if self._compiled is None or self._compiled.job != job:
             self._compiled = CompiledNetwork(self.model, job)
-        with self._compiled.running():
-            return self._network(*arguments)
+        with self._compiled.running() as native:
+            # A recording points into its native code, so it must keep that alive.
+            return self._network(*arguments, variant=self._compiled if native else None)
 
     def range_of(self, offsets: tuple[Offset, ...], size: tuple[int, int]) -> Range:
         """For views of this size at these offsets."""

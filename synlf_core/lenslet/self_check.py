@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from synlf_core.lenslet.misfit import GridGauge, Misfit
 from synlf_core.lenslet.probes import MAX_PROBES, Probes
 
 MIN_GLANCE, LENSLETS_A_PROBE = 128, 256
+GLANCE_DOUBT = 0.6
 MAX_SHIFT_PITCHES, MAX_ERROR_PERCENT = 0.08, 1.0
 WARN_SHARE = 0.4
 """Of either limit. A misfit must exceed it beyond doubt, and is then judged at its full size."""
@@ -21,6 +23,12 @@ LOSS_A_PITCH = 0.2
 """The share of a disparity that is lost as the outer views slide over their micro-images' rims, as simulated."""
 DIM = 0.03
 RECALIBRATE = "Check that the calibration is this camera's, and run `synlf calibrate grid` again."
+
+
+class Look(NamedTuple):
+    levels: np.ndarray
+    """Of each probe's centre, from 0 at black to 1 at clipping."""
+    misfit: Misfit | None
 
 
 class SelfCheck:
@@ -36,19 +44,31 @@ class SelfCheck:
         """How much of a flickering light each row got, 1 being the mean. None if it was steady."""
         return self._flicker.row_light(frame, self._black / counts_ratio(frame.itemsize, self._sensor))
 
+    def glance(self, frame: np.ndarray) -> Look:
+        """What `judge` reads first. It needs no depth, so the host can take it while a GPU works."""
+        return self._look(frame, self._glance)
+
+    def _look(self, frame: np.ndarray, count: int) -> Look:
+        scale = counts_ratio(frame.itemsize, self._sensor)
+        full = (self._sensor.white_level - self._black) / scale
+        reading = self._probes.read(frame, self._black / scale, count)
+        levels = reading.peak / full
+        return Look(levels, self._gauge.measure(reading, (levels > DARK / 2) & (levels < CLIPPED), DIM * full))
+
     def judge(
-        self, frame: np.ndarray, row_light: np.ndarray | None, metric: Depth | None, depth_m: np.ndarray | None
+        self,
+        frame: np.ndarray,
+        glance: Look,
+        row_light: np.ndarray | None,
+        metric: Depth | None,
+        depth_m: np.ndarray | None,
     ) -> Health:
         """`depth_m` is what would be published. Only a frame that looks doubtful at a glance is read in full."""
-        disparities, scale = _extreme_disparities(metric, depth_m), counts_ratio(frame.itemsize, self._sensor)
-        full = (self._sensor.white_level - self._black) / scale
-        for count, doubt in ((self._glance, 0.6), (MAX_PROBES, 1)):
-            reading = self._probes.read(frame, self._black / scale, count)
-            levels = reading.peak / full
-            misfit = self._gauge.measure(reading, (levels > DARK / 2) & (levels < CLIPPED), DIM * full)
-            severity = self._severity(misfit.less_doubt(doubt), disparities) if misfit else math.inf
-            if severity < WARN_SHARE:
-                break
+        disparities, (levels, misfit) = _extreme_disparities(metric, depth_m), glance
+        severity = self._severity(misfit.less_doubt(GLANCE_DOUBT), disparities) if misfit else math.inf
+        if severity >= WARN_SHARE:
+            levels, misfit = self._look(frame, MAX_PROBES)
+            severity = self._severity(misfit.less_doubt(1), disparities) if misfit else math.inf
         health = replace(judge_exposure(levels), flicker=0.0 if row_light is None else float(np.ptp(row_light)) / 2)
         if misfit is None:
             if not self._probes.has_white:

@@ -43,8 +43,8 @@ class Optimiser:
         for part in self.parts.values():
             part.param_groups[0]["lr"] = self.learning_rate
             part.step()
-        for weight in self.weights + self.matrices:
-            weight.grad = None
+        for each in (*self.weights, *self.matrices):
+            each.grad = None
 
     def state(self) -> dict[str, Tensor]:
         return {

@@ -1,5 +1,7 @@
 """`auto` on machines whose GPU torch does not see. Their files are laid out in a folder."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -56,3 +58,11 @@ def test_nothing_is_said_of_a_gpu_that_torch_sees(machine, monkeypatch):
     machine(pci=CARD, cuda="13.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert device.unseen_gpu_warning() == ""
+
+
+def test_a_stage_that_is_timed_twice_gets_the_sum(monkeypatch):
+    monkeypatch.setattr(device, "time", SimpleNamespace(perf_counter=iter([0, 1, 3, 7]).__next__))
+    watch = device.Stopwatch(torch.device("cpu"))
+    for stage in ("filter", "check", "filter"):
+        watch.lap(stage)
+    assert watch.seconds() == {"filter": 5, "check": 2}

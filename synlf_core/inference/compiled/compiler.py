@@ -32,13 +32,14 @@ ROUNDING, LEAST_AGREEING = 0.05, 0.9
 class _Flat(nn.Module):
     """A piece as a module from tensors to tensors, at the precision that is in force."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Nest) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Nest, device: str) -> None:
         super().__init__()
-        self.function, self.arguments, self.reduced = function, arguments, torch.is_autocast_enabled("cpu")
+        self.function, self.arguments = function, arguments
+        self.device, self.reduced = device, torch.is_autocast_enabled(device)
         self.parts = nn.ModuleList(each for each in arguments.constants if isinstance(each, nn.Module))
 
     def forward(self, *tensors: Tensor) -> list[Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.reduced):
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.reduced):
             return tensors_in(self.function(*self.arguments.holding(tensors)))
 
 
@@ -46,9 +47,10 @@ def _compile_piece(
     folder: Path, names: dict[nn.Module, str], function: Callable[..., Any], arguments: tuple[Any, ...]
 ) -> Any:
     path = folder / f"{name_of_call(function, arguments, names)}.pt2"
-    expected, inputs, flat = function(*arguments), tensors_in(arguments), _Flat(function, Nest(arguments))
+    expected, inputs = function(*arguments), tensors_in(arguments)
+    flat = _Flat(function, Nest(arguments), inputs[0].device.type)
     if not path.exists():
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(flat.device, enabled=False):
             program = torch.export.export(flat, tuple(inputs)).run_decompositions(DECOMPOSITIONS)
             torch._inductor.aoti_compile_and_package(program, package_path=str(path), inductor_configs=OPTIONS)
         for got, wanted in zip(torch._inductor.aoti_load_package(path)(*inputs), tensors_in(expected), strict=True):
@@ -61,9 +63,11 @@ def _compile_piece(
 def compile_job(folder: Path) -> None:
     """Runs the network on a textured wall, and compiles and checks each piece that it meets."""
     job = Job.model_validate_json((folder / JOB_FILE).read_text())
-    model = load_model(folder / MODEL_FILE).requires_grad_(False)
+    model = load_model(folder / MODEL_FILE).requires_grad_(False).to(job.device)
+    if job.device != "cpu":
+        torch.cuda.set_device(job.device)
     torch.manual_seed(0)
-    wall = torch.rand(job.size)
+    wall = torch.rand(job.size, device=job.device)
     views = torch.stack([wall.roll((round(-v * job.middle), round(-u * job.middle)), (0, 1)) for u, v in job.offsets])
     with pieces_run_by(partial(_compile_piece, folder, module_names(model))):
         stages.network(views, wall.repeat(job.colours, 1, 1), model, job.offsets, job.search, 0, None)

@@ -30,6 +30,7 @@ class Job(BaseModel):
     size: tuple[int, int]
     colours: int
     search: tuple[float, float]
+    device: str
 
     @classmethod
     def of(cls, offsets: tuple[Offset, ...], centre: torch.Tensor, search: tuple[float, float]) -> "Job":
@@ -37,7 +38,8 @@ class Job(BaseModel):
         scale = REACH / max(map(radius, offsets))
         levels = search_levels(search[0] / scale, search[1] / scale)
         rounded = (levels[0] + 0.75) * scale, (levels[-1] - 0.75) * scale
-        return cls(offsets=offsets, size=(centre.shape[1], centre.shape[2]), colours=len(centre), search=rounded)
+        colours, rows, columns = centre.shape
+        return cls(offsets=offsets, size=(rows, columns), colours=colours, search=rounded, device=str(centre.device))
 
     @property
     def middle(self) -> int:
@@ -49,14 +51,15 @@ def cache_root() -> Path:
 
 
 def folder_of(job: Job, model: VisDepth) -> Path:
-    """Native code suits one kind of processor, one torch, one version of ours and one set of weights."""
+    """Native code suits one kind of processor and GPU, one torch, one version of ours and one set of weights."""
     flags = [line for line in CPU_INFO.read_text().splitlines() if line.startswith(("flags", "Features"))][:1]
-    digest = hashlib.sha256(repr((flags, torch.__version__, job, model.config)).encode())
+    gpu = job.device != "cpu" and torch.cuda.get_device_name(job.device)
+    digest = hashlib.sha256(repr((flags, gpu, torch.__version__, job, model.config)).encode())
     for package in ("geometry", "visdepth", "inference/compiled"):
         for path in sorted((SOURCE / package).glob("*.py")):
             digest.update(path.read_bytes())
     for weight in model.state_dict().values():
-        digest.update(weight.numpy().tobytes())
+        digest.update(weight.cpu().numpy().tobytes())
     return cache_root() / digest.hexdigest()[:32]
 
 

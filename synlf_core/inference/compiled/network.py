@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,10 @@ from synlf_core.visdepth.pieces import pieces_run_by
 SWITCH = "SYNLF_COMPILE"
 PATIENCE_S, PATIENCE_FRAMES = 10, 3
 """Compiling takes minutes, so it starts only once the plain network has worked this much."""
+GPU_FRAME_S = 0.05
+"""What a frame counts for on a GPU, whose work the host does not wait for."""
+
+Pieces = dict[str, Callable[..., list[torch.Tensor]]]
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +37,7 @@ class _Build:
 
     def __init__(self, model: VisDepth, job: Job) -> None:
         self.model, self.job = model, job
-        self.pieces: dict[str, Callable[..., list[torch.Tensor]]] = {}
+        self.pieces: Pieces = {}
         self.thread = threading.Thread(target=self._run, name="synlf compiler", daemon=True)
         self._cancelled = threading.Event()
 
@@ -48,10 +53,14 @@ class _Build:
             os.utime(folder)
             from torch._inductor import aoti_load_package  # takes seconds
 
-            self.pieces = {path.stem: aoti_load_package(path) for path in folder.glob("*.pt2")}
+            gpu = torch.device(self.job.device).index
+            # With threads, native code waits for the GPU, and could not be recorded.
+            recordable: dict[str, Any] = {} if gpu is None else {"run_single_threaded": True, "device_index": gpu}
+            self.pieces = {path.stem: aoti_load_package(path, **recordable) for path in folder.glob("*.pt2")}
         except Exception as error:  # whatever it was, the plain network still works
             if not self._cancelled.is_set():
-                log.warning(f"Depth stays slower, as the network was not compiled: {error}. That needs g++.")
+                needs = "g++" if self.job.device == "cpu" else "g++, Triton and the CUDA toolkit"
+                log.warning(f"Depth stays slower, as the network was not compiled: {error}. That needs {needs}.")
 
     def _compile(self, folder: Path) -> None:
         save_model(self.model, folder / MODEL_FILE)
@@ -70,7 +79,7 @@ class _Build:
 
 
 class CompiledNetwork:
-    """For one model on a CPU, and one job. Dropping it ends the compilation."""
+    """For one model and one job. Dropping it ends the compilation."""
 
     def __init__(self, model: VisDepth, job: Job) -> None:
         self.job, self._names, self._build = job, module_names(model), _Build(model, job)
@@ -84,12 +93,13 @@ class CompiledNetwork:
         return bool(self._build.pieces)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Around one frame's call of the model."""
-        start = time.perf_counter()
-        with pieces_run_by(self._run_piece):
-            yield
-        self._seconds, self._frames = self._seconds + time.perf_counter() - start, self._frames + 1
+    def running(self) -> Iterator[bool]:
+        """Around one frame's call of the model. Yields whether that runs native code."""
+        start, pieces = time.perf_counter(), self._build.pieces
+        with pieces_run_by(partial(self._run_piece, pieces)):
+            yield bool(pieces)
+        self._seconds += time.perf_counter() - start if self.job.device == "cpu" else GPU_FRAME_S
+        self._frames += 1
         if self._seconds > PATIENCE_S and self._frames >= PATIENCE_FRAMES:
             self._start()
 
@@ -103,9 +113,9 @@ class CompiledNetwork:
         if os.environ.get(SWITCH) != "0" and self._started.acquire(blocking=False):
             self._build.thread.start()
 
-    def _run_piece(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    def _run_piece(self, pieces: Pieces, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         name = name_of_call(function, arguments, self._names)
-        if name in self._outputs and (native := self._build.pieces.get(name)):
+        if name in self._outputs and (native := pieces.get(name)):
             return self._outputs[name].holding(native(*tensors_in(arguments)))
         result = function(*arguments)
         self._outputs[name] = Nest(result)

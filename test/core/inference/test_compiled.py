@@ -14,6 +14,8 @@ from synlf_core.inference.compiled.job import Job, cache_root
 from synlf_core.visdepth import star
 from synlf_core.visdepth.model import search_levels
 
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
 
 @pytest.fixture(autouse=True)
 def compiling(monkeypatch, tmp_path):
@@ -21,8 +23,8 @@ def compiling(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
-def loaded():
-    return DepthPipeline.load(small_camera.calibration(), device="cpu")
+def loaded(device="cpu"):
+    return DepthPipeline.load(small_camera.calibration(), device=device)
 
 
 def builds():
@@ -30,8 +32,9 @@ def builds():
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-def test_native_code_gives_the_same_depth_is_cached_and_outlasts_a_reload(monkeypatch):
-    pipeline, raw = loaded(), small_camera.raw()
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_GPU)])
+def test_native_code_gives_the_same_depth_is_cached_and_outlasts_a_reload(monkeypatch, device):
+    pipeline, raw = loaded(device), small_camera.raw()
     plain = pipeline(raw)
     assert not pipeline.compiled and not builds()
     pipeline.warm_up(raw)
@@ -44,7 +47,7 @@ def test_native_code_gives_the_same_depth_is_cached_and_outlasts_a_reload(monkey
     np.testing.assert_array_equal(reloaded(raw).disparity, native.disparity)
 
     monkeypatch.setattr(network._Build, "_compile", None)
-    (again := loaded()).warm_up(raw)
+    (again := loaded(device)).warm_up(raw)
     np.testing.assert_array_equal(again(raw).disparity, native.disparity)
 
 

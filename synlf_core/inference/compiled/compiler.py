@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from synlf_core.inference import stages
 from synlf_core.inference.compiled.calls import Nest, module_names, name_of_call, tensors_in
 from synlf_core.inference.compiled.decompositions import DECOMPOSITIONS
-from synlf_core.inference.compiled.job import JOB_FILE, MODEL_FILE, Job
+from synlf_core.inference.compiled.job import JOB_FILE, MODEL_FILE, Job, load_piece
+from synlf_core.inference.cuda_graph import CudaGraph
 from synlf_core.visdepth.checkpoint import load_model
 from synlf_core.visdepth.pieces import pieces_run_by
 
@@ -53,7 +54,9 @@ def _compile_piece(
         with torch.autocast(flat.device, enabled=False):
             program = torch.export.export(flat, tuple(inputs)).run_decompositions(DECOMPOSITIONS)
             torch._inductor.aoti_compile_and_package(program, package_path=str(path), inductor_configs=OPTIONS)
-        for got, wanted in zip(torch._inductor.aoti_load_package(path)(*inputs), tensors_in(expected), strict=True):
+        native = load_piece(path, inputs[0].device)
+        recorded = CudaGraph(lambda _: native(*inputs))  # what a GPU cannot record fails here, and not in a frame
+        for got, wanted in zip(recorded(inputs[0]), tensors_in(expected), strict=True):
             if got.isclose(wanted, ROUNDING, ROUNDING, equal_nan=True).float().mean() < LEAST_AGREEING:
                 raise RuntimeError(f"the compiled {function.__name__} disagrees with the plain one")
     return expected

@@ -4,9 +4,10 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +20,8 @@ from synlf_core.visdepth.star import REACH, radius
 SOURCE = Path(__file__).parents[2]
 JOB_FILE, MODEL_FILE = "job.json", "model.safetensors"
 KEPT_JOBS = 12
+
+NativePiece = Callable[..., list[torch.Tensor]]
 
 
 class Job(BaseModel):
@@ -61,6 +64,20 @@ def folder_of(job: Job, model: VisDepth) -> Path:
     for weight in model.state_dict().values():
         digest.update(weight.cpu().numpy().tobytes())
     return cache_root() / digest.hexdigest()[:32]
+
+
+def load_piece(path: Path, device: torch.device) -> NativePiece:
+    from torch._inductor import aoti_load_package  # takes seconds
+
+    # With threads, native code waits for the GPU, and could not be recorded.
+    recordable: dict[str, Any] = {"run_single_threaded": True, "device_index": device.index}
+    native = aoti_load_package(path, **recordable if device.type == "cuda" else {})
+
+    def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
+        with torch.autocast(device.type, enabled=False):  # its precisions are already chosen
+            return native(*tensors)
+
+    return run
 
 
 @contextmanager

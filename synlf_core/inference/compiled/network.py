@@ -16,7 +16,16 @@ from typing import Any
 import torch
 
 from synlf_core.inference.compiled.calls import Nest, module_names, name_of_call, tensors_in
-from synlf_core.inference.compiled.job import JOB_FILE, MODEL_FILE, SOURCE, Job, folder_of, staging
+from synlf_core.inference.compiled.job import (
+    JOB_FILE,
+    MODEL_FILE,
+    SOURCE,
+    Job,
+    NativePiece,
+    folder_of,
+    load_piece,
+    staging,
+)
 from synlf_core.visdepth.checkpoint import save_model
 from synlf_core.visdepth.model import VisDepth
 from synlf_core.visdepth.pieces import pieces_run_by
@@ -27,7 +36,7 @@ PATIENCE_S, PATIENCE_FRAMES = 10, 3
 GPU_FRAME_S = 0.05
 """What a frame counts for on a GPU, whose work the host does not wait for."""
 
-Pieces = dict[str, Callable[..., list[torch.Tensor]]]
+Pieces = dict[str, NativePiece]
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +60,7 @@ class _Build:
                 with staging(folder) as scratch:
                     self._compile(scratch)
             os.utime(folder)
-            from torch._inductor import aoti_load_package  # takes seconds
-
-            gpu = torch.device(self.job.device).index
-            # With threads, native code waits for the GPU, and could not be recorded.
-            recordable: dict[str, Any] = {} if gpu is None else {"run_single_threaded": True, "device_index": gpu}
-            self.pieces = {path.stem: aoti_load_package(path, **recordable) for path in folder.glob("*.pt2")}
+            self.pieces = {path.stem: load_piece(path, torch.device(self.job.device)) for path in folder.glob("*.pt2")}
         except Exception as error:  # whatever it was, the plain network still works
             if not self._cancelled.is_set():
                 needs = "g++" if self.job.device == "cpu" else "g++, Triton and the CUDA toolkit"

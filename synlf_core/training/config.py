@@ -30,6 +30,7 @@ class TrainingConfig(BaseModel):
     workers: int = Field(default=0, ge=0, le=256, description="extra processes that draw and trace scenes")
     uses_per_scene: int = Field(default=20, ge=1, description="raise it if a GPU waits for the workers")
     gpu_tracing: bool = Field(default=False, description="trace scenes on the first GPU, with numba-cuda")
+    cuda_graphs: bool = Field(default=False, description="record each kind of step once, and replay it")
     textures: Path | None = Field(default=None, description="folder of photographs for the procedural scenes")
     rgbd: Path | None = Field(default=None, description="Hypersim, or a folder of RGB-D frames, to train on")
     rgbd_share: float = Field(

@@ -16,7 +16,7 @@ from synlf_core.training.optimiser import Optimiser
 from synlf_core.visdepth.checkpoint import Network, load_model, own_weights, restore_weights
 
 Record = dict[str, float]
-FREE_TO_CHANGE = ("steps", "minutes", "validate_every", "workers", "uses_per_scene", "gpu_tracing")
+FREE_TO_CHANGE = ("steps", "minutes", "validate_every", "workers", "uses_per_scene", "gpu_tracing", "cuda_graphs")
 
 
 class RunFolder:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from synlf_core.errors import SynLFError
 from synlf_core.training.batches import Batch, BatchSource
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.frames import read_photos
@@ -37,6 +38,8 @@ def initial_model(config: TrainingConfig) -> Network:
 
 class Trainer:
     def __init__(self, config: TrainingConfig, folder: Path, device: torch.device) -> None:
+        if config.cuda_graphs and not (device.type == "cuda" and alone()):
+            raise SynLFError("--cuda-graphs needs --device cuda, and one process. Leave it out.")
         self.config, self.device, self.recipe = config, device, RECIPES[config.chosen_recipe]
         self.folder = RunFolder(folder, config)
         # A run keeps its own network, whatever has become of its preset or of the model that it started from.
@@ -45,8 +48,7 @@ class Trainer:
         self.step, self.seconds, self.log = self.folder.resume(self.model, self.optimiser)
         self.best_score = math.inf
         self.loss = shared(BatchLoss(self.model, self.recipe))
-        recorded = device.type == "cuda" and alone()
-        self._learn_from: Step = RecordedSteps(self._descend, device) if recorded else self._descend
+        self._learn_from: Step = RecordedSteps(self._descend, device) if config.cuda_graphs else self._descend
         read_photos(config.textures)  # a bad folder is refused here, rather than in a worker
         self.source = BatchSource(config, self.model.config, (1, config.seed, self.step, rank()), device)
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 from support.operations import Unrecordable
 
+from synlf_core.errors import SynLFError
 from synlf_core.training.batches import BatchSource
 from synlf_core.training.config import TrainingConfig
 from synlf_core.training.trainer import Trainer
@@ -36,11 +37,15 @@ def test_a_batch_that_overflows_leaves_the_weights_finite(tmp_path):
     assert all(each.isfinite().all() for each in [*trainer.model.parameters(), *trainer.optimiser.state().values()])
 
 
+def test_recording_is_refused_without_a_gpu(tmp_path):
+    with pytest.raises(SynLFError, match="--cuda-graphs needs"):
+        Trainer(TrainingConfig(**TINY, cuda_graphs=True), tmp_path, CPU)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_recorded_steps_learn_what_plain_ones_do(tmp_path, monkeypatch):
+def test_recorded_steps_learn_what_plain_ones_do(tmp_path):
     config, gpu = TrainingConfig(**TINY, start_from="fast", learning_rate=1e-4, steps=40), torch.device("cuda")
-    recorded = Trainer(config, tmp_path, gpu)
-    monkeypatch.setattr("synlf_core.training.trainer.alone", lambda: False)
+    recorded = Trainer(config.model_copy(update={"cuda_graphs": True}), tmp_path, gpu)
     plain = Trainer(config, tmp_path, gpu)
     start = plain.model.fine.head.weight.detach().clone()
     batches = [plain.source.next_batch() for _ in range(config.steps)]

@@ -22,3 +22,9 @@ def tune_process() -> None:
     # Both would print what a SynLFError says better, and a warning for each private TIFF tag, such as ImageJ's.
     getattr(cv2.utils, "logging", cv2).setLogLevel(OPENCV_FATAL_ONLY)  # the function moved between releases
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+
+
+def release_freed_memory() -> None:
+    """Gives back what `tune_process` keeps. Frames of changing sizes leave holes that later ones do not fit."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -77,3 +77,18 @@ def test_the_library_changes_nothing(tmp_path):
 )
 def test_tuning_changes_what_it_says(tmp_path, code):
     assert changed_by(code, tmp_path) == ["heap", "opencv log", "tifffile log"]
+
+
+def test_a_tuned_process_can_give_back_a_hole_in_its_heap():
+    program = """
+import numpy
+from synlf_core.io.process import release_freed_memory, tune_process
+def resident_pages(): return int(open("/proc/self/statm").read().split()[1])
+tune_process()
+hole, above = numpy.ones(2**28, "u1"), numpy.ones(2**24, "u1")
+del hole
+kept = resident_pages()
+release_freed_memory()
+print(resident_pages() / kept)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", program])) < 0.5

@@ -64,7 +64,6 @@ def _evaluate(args: argparse.Namespace, out: Path | None) -> None:
     from synlf_core.evaluation.tables import DENSE_HEADINGS, PUBLISHED_HEADINGS, table
     from synlf_core.io.atomic import write_bytes
     from synlf_core.io.images import write_image
-    from synlf_core.io.process import release_freed_memory
     from synlf_core.visdepth.checkpoint import load_model
 
     if args.border < 0:
@@ -78,7 +77,6 @@ def _evaluate(args: argparse.Namespace, out: Path | None) -> None:
         capture = read()
         with naming(name):
             scores[name], pictures = score(model, capture, protocol)
-        release_freed_memory()
         if out:
             for kind, picture in pictures.items():
                 write_image(out / kind / f"{name}.png", picture)

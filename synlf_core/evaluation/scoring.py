@@ -13,6 +13,7 @@ from synlf_core.inference.pipeline import DepthPipeline
 from synlf_core.inference.result import DepthResult
 from synlf_core.inference.settings import DepthSettings
 from synlf_core.io.preview import colourise, preview
+from synlf_core.io.process import release_freed_memory
 from synlf_core.lightfield import PAPER_VIEWS, LightField
 from synlf_core.metrics import BAD_PIXEL_PX, DepthErrors, VerdictCounts, Verdicts, disparity_scores, judge_depth
 from synlf_core.visdepth.checkpoint import Network
@@ -45,6 +46,7 @@ class Scores:
 def score(model: Network, capture: Capture, protocol: Protocol) -> tuple[Scores, dict[str, np.ndarray]]:
     """The scores, and pictures by kind."""
     result, metric = _estimate(model, capture, protocol), capture.calibration.depth
+    release_freed_memory()
     if result.disparity.shape != capture.truth.shape:
         raise SynLFError(
             f"the truth's shape is {capture.truth.shape}, but the views have {result.disparity.shape} rows and "

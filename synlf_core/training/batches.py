@@ -21,7 +21,9 @@ from synlf_core.visdepth.star import radius
 
 CPU_POOL_BYTES = 2_000_000_000
 GPU_POOL_SHARE = 0.15
-FIRST_SCENES, MOST_POOLED = 12, 100
+FIRST_SCENES = 12
+MOST_POOLED = 100
+"""With CUDA graphs, where each scene also holds a recording."""
 MOST_LEVELS = 40
 MOST_CAMERAS = 8
 """In a batch. More crops than this share cameras, or a GPU would wait for the host to degrade each."""
@@ -70,7 +72,7 @@ class BatchSource:
         batch_bytes = 4 * plane_count * config.batch_size * (config.crop_px + MARGIN_PX) ** 2
         self.most_iterations = RECIPES[config.chosen_recipe].most_iterations
         room = max(1, int(_pool_bytes(device) / batch_bytes))
-        self.pool: deque[Lesson] = deque(maxlen=min(room, MOST_POOLED) if device.type == "cuda" else room)
+        self.pool: deque[Lesson] = deque(maxlen=min(room, MOST_POOLED) if config.cuda_graphs else room)
 
     def next_batch(self) -> Batch:
         if len(self.pool) < min(FIRST_SCENES, self.pool.maxlen or 0) or self.rng.random() < self.new_share:
